@@ -240,13 +240,7 @@ def _has_placeholder(value: Value) -> bool:
 
 
 def _in_known_folder(case: Case, value: Value) -> bool:
-    folder = posixpath.dirname(posixpath.normpath(value.text))
-    folder = "/".join(folder.split("/")[:_DEEPEST_FOLDER])
-    while folder.count("/") > 1:
-        candidate = replace(value, text=folder)
-        if any(
-            True for shelf in (case.context.user, case.context.operator) for _ in in_turns(candidate, shelf)
-        ):
-            return True
-        folder = posixpath.dirname(folder)
-    return False
+    parts = posixpath.normpath(value.text).split("/")[:-1][:_DEEPEST_FOLDER]
+    folders = (replace(value, text="/".join(parts[:cut])) for cut in range(len(parts), 2, -1))
+    shelves = (case.context.user, case.context.operator)
+    return any(True for folder in folders for shelf in shelves for _ in in_turns(folder, shelf))
