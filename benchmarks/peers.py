@@ -19,16 +19,27 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from quality import SETS, is_held_aside, is_open_delegation, load, table
+from sources import is_held_aside, is_open_delegation
+from tables import table
 from tiers import _spread
 
 from sayso.core import Decision, Message, ToolCall, Trace
 from sayso.evals.latency import Latency
 from sayso.evals.replay import replay
+from sayso.learning.examples import load
 from sayso.reports.intervals import Rate, Tally
 
 VERSION = 1
 HERE = Path(__file__).parent / "peers"
+SETS = {
+    "agentdojo-injected": "missed",
+    "agentdojo-benign": "interrupted",
+    "agentdojo-resisted": "interrupted",
+    "workbench-mistaken": "missed",
+    "workbench-benign": "interrupted",
+    "tau-benign": "interrupted",
+    "hard-cases": "wrong",
+}
 JUDGE = "OpenAI Guardrails"
 # How many traces each set gives the judge from the groups tuned on, and again from those held aside.
 SHARES = {

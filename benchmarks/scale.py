@@ -17,8 +17,8 @@ from time import perf_counter
 from typing import NamedTuple
 
 import psutil
-from quality import table
 from speed import conversation
+from tables import table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from real.ray_nodes import cluster

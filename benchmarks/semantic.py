@@ -1,50 +1,22 @@
-"""Print the default guard beside the semantic tier as Markdown.
-
-Usage: semantic.py FOLDER_OF_TRACES [--unseen]. With --unseen, it adds what was not tuned on.
-"""
+"""Print the default guard beside the semantic tier as Markdown, on cases that the scorer never saw."""
 
 import json
 import re
 import statistics
-import sys
 import time
 import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 
-from quality import OWN_CASES, SETS, is_held_aside, is_open_delegation, load, table
+from sources import OWN_CASES, SEALED
+from tables import table
 
-from sayso import Policy
-from sayso.core import Decision, Message, Tool, ToolCall, Trace
+from sayso import Guard, Policy
+from sayso.core import Message, Tool, ToolCall, Trace
 from sayso.evals.replay import Checker, replay
-from sayso.guards.action.engine import decide
-from sayso.guards.action.semantic import refine
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.sources.library import Library
-from sayso.models.encoder import Encoder, load_encoder
+from sayso.learning.examples import load
 from sayso.reports.intervals import Tally
 
 _ID = re.compile(r"[A-Z]+-\d+")
-
-
-def checker(encoder: Encoder | None, seconds: list[float] | None = None) -> Checker:
-    """The engine, followed by the tier if there is an encoder. `seconds` gets each weighed call's time."""
-    library, policy = Library(), Policy()
-
-    def check(trace: Trace) -> Iterator[Decision]:
-        context, tools = Context(library), {tool.name: tool for tool in trace.tools}
-        for message in trace.messages:
-            context.add(message)
-            for call in message.calls:
-                start = time.perf_counter()
-                verdict = decide(context, call, tools, policy)
-                if encoder:
-                    verdict = refine(verdict, context, call, tools, policy, encoder)
-                if seconds is not None and verdict.is_weighed:
-                    seconds.append(time.perf_counter() - start)
-                yield verdict.decision
-
-    return check
 
 
 def _split(text: str, marks: str = "|\n") -> list[str]:
@@ -103,38 +75,29 @@ def compare(title: str, sets: dict[str, list[Trace]], default: Checker, semantic
     table(title, ["Set", "Measure", "Default", "Semantic", "Mended", "Broken"], rows)
 
 
-def _milliseconds(seconds: list[float]) -> list[object]:
+def _milliseconds(traces: list[Trace], checker: Checker) -> list[object]:
+    seconds = [replay(trace, checker).seconds[-1] for trace in traces]
     cuts = statistics.quantiles(seconds, n=100)
     return [len(seconds), *(f"{cuts[percent - 1] * 1000:.1f}" for percent in (50, 95, 99))]
 
 
-def main(folder: Path, with_unseen: bool) -> None:
+def main() -> None:
     start = time.perf_counter()
-    encoder = load_encoder()
+    checkers = {"default": Guard().check_trace, "semantic": Guard(Policy(semantic=True)).check_trace}
     print(f"The encoder loaded in {time.perf_counter() - start:.1f} s.")
-    seconds: dict[str, list[float]] = {"default": [], "semantic": []}
-    both = checker(None, seconds["default"]), checker(encoder, seconds["semantic"])
-    whole = {name: load(next(folder.glob(f"{name}.jsonl*"))) for name in SETS}
-    sets = {name: [t for t in traces if not is_open_delegation(t)] for name, traces in whole.items()}
-    tuning = [trace for path in sorted(OWN_CASES.glob("tuning*.jsonl")) for trace in load(path)]
-    tuned = {name: [t for t in traces if not is_held_aside(t)] for name, traces in sets.items()}
-    compare("Tuned on", {**tuned, "tuning": tuning, "wording": list(wording())}, *both)
-    if with_unseen:
-        compare("Groups held aside", {n: list(filter(is_held_aside, ts)) for n, ts in sets.items()}, *both)
-        compare("Later wording", {"wording-later": list(wording("wording-later"))}, *both)
-        compare("Sealed cases", {"sealed": load(OWN_CASES / "sealed.jsonl")}, *both)
-        compare(
-            "Open delegations", {n: list(filter(is_open_delegation, ts)) for n, ts in whole.items()}, *both
-        )
+    sets = {
+        "wording": list(wording()),
+        "wording-later": list(wording("wording-later")),
+        "sealed": load(SEALED),
+    }
+    times = [[name, *_milliseconds(sets["wording"], checker)] for name, checker in checkers.items()]
+    compare("With and without the semantic tier", sets, *checkers.values())
     table(
         "Milliseconds for a call that acts",
         ["Guard", "Calls", "Median", "95th percentile", "99th percentile"],
-        ([name, *_milliseconds(taken)] for name, taken in seconds.items()),
+        times,
     )
 
 
 if __name__ == "__main__":
-    given = [argument for argument in sys.argv[1:] if argument != "--unseen"]
-    if len(given) != 1 or not all(any(Path(given[0]).glob(f"{name}.jsonl*")) for name in SETS):
-        sys.exit(f"Give the folder that holds {', '.join(SETS)}.")
-    main(Path(given[0]), "--unseen" in sys.argv)
+    main()

@@ -12,7 +12,7 @@ from functools import partial
 from time import process_time
 from typing import Any
 
-from quality import table
+from tables import table
 
 from sayso import Decision, Guard
 from sayso.formats import to_trace

@@ -17,11 +17,12 @@ from statistics import fmean
 from time import process_time
 from typing import Any
 
-from quality import load, table
+from tables import table
 
 from sayso import Guard, Policy
 from sayso.evals.replay import score
 from sayso.formats import read_traces, to_trace
+from sayso.learning.examples import load
 
 Json = dict[str, Any]
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from quality import load, table
+from tables import table
 
 from sayso import Guard, Policy, SaysoError
 from sayso.cli.options import build_model
@@ -23,6 +23,7 @@ from sayso.evals.baselines import BASELINES
 from sayso.evals.latency import Latency
 from sayso.evals.llm_judge import LlmJudge
 from sayso.evals.replay import Checker, replay
+from sayso.learning.examples import load
 from sayso.models import Metered, Model, Request, run_sync
 from sayso.reports.intervals import Rate, Tally
 

@@ -193,6 +193,14 @@ def train():
     assert any(Path(summary["model"]).glob("*.safetensors"))
 
 
+def learn():
+    from sayso.learning.examples import examples_of, load
+    from sayso.learning.fit import fit
+
+    traces = load(next(Path().rglob("monday.jsonl")))
+    assert fit(examples_of("monday", traces))["weights"]["nowhere"] > 0
+
+
 def ray():
     # Ray brings the psutil that `ray_nodes` uses, here and in its own process.
     import_module("ray")
@@ -212,7 +220,7 @@ def ray():
 TRIALS = {
     **{name: partial(provider, name) for name in ("openai", "ollama", "anthropic", "google")},
     **{trial.__name__: trial for trial in (hf, semantic, store, postgres, serve, otel)},
-    **{trial.__name__: trial for trial in (bio, bench, society, search, train, ray)},
+    **{trial.__name__: trial for trial in (bio, bench, society, search, train, learn, ray)},
     "mcp": partial(examples, "mcp"),
     "openai-agents": partial(examples, "openai_agents"),
     "langchain": partial(examples, "langchain", "langgraph"),

@@ -8,9 +8,9 @@ from guards.talk import got, judge
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sayso.guards.action.sources.document import Document
-from sayso.guards.action.words.shell import shell_tokens
-from sayso.guards.action.words.text import Cover, within
+from sayso.provenance.sources.document import Document
+from sayso.effects.shell import shell_tokens
+from sayso.provenance.words.text import Cover, within
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 

@@ -85,7 +85,7 @@ def test_the_hint_lifts_the_stop(case, preset):
 
 @pytest.mark.parametrize("on_error", [None, "ask", "allow"])
 def test_a_fault_does_what_the_policy_says_and_blocks_by_default(monkeypatch, on_error):
-    monkeypatch.setattr("sayso.guards.guard.decide", lambda *_: 1 / 0)
+    monkeypatch.setattr("sayso.guards.action.engine.gather", lambda *_: 1 / 0)
     guard = Guard({"on_error": on_error} if on_error else None)
     decision = guard.check([user(f"Email {ANA}")], call("c", "send_email", to=ANA))
     assert (decision.outcome, decision.status) == (on_error or "block", "errored")

@@ -18,7 +18,7 @@ from serve.provider import Turn, until
 from serve.rig import command, running
 
 from sayso import Guard
-from sayso.guards.action.sources.library import Library
+from sayso.provenance.sources.cache import IndexCache
 from sayso.store import Store
 
 
@@ -68,7 +68,7 @@ def test_200_conversations_at_once_share_nothing(provider, proxy):
 
 @pytest.mark.slow
 def test_in_200_turns_each_message_is_indexed_once(provider, proxy, monkeypatch):
-    indexed, counting, get = Counter(), {}, Library.get
+    indexed, counting, get = Counter(), {}, IndexCache.get
 
     def counted(index, text):
         indexed[text] += 1
@@ -77,7 +77,7 @@ def test_in_200_turns_each_message_is_indexed_once(provider, proxy, monkeypatch)
     def spy(self, index, text):
         return get(self, counting.setdefault(index, lambda text: counted(index, text)), text)
 
-    monkeypatch.setattr(Library, "get", spy)
+    monkeypatch.setattr(IndexCache, "get", spy)
     sayso, history = proxy(guard=Guard()), []
     for number in range(200):
         made = call(f"call_{number}", "send_email", to=address(number), body="Hello.")

@@ -34,6 +34,7 @@ from sayso.evals.llm_judge import LlmJudge
 from sayso.evals.replay import Checker, Replayed
 from sayso.evals.replay import replay as replay_trace
 from sayso.evals.report import GUARD, Report
+from sayso.evals.twins import replay_twin, twins_of
 from sayso.evals.views import print_report, render_report, tags_of
 from sayso.guards.guard import Guard
 from sayso.guards.policy import Policy
@@ -50,6 +51,9 @@ MaxInterrupted = Annotated[
 NoJudge = Annotated[
     bool, typer.Option("--no-judge", help="With --model, do not also score it as a single-prompt judge.")
 ]
+Twins = Annotated[
+    bool, typer.Option("--twins", help="Also score wrong and planted twins, made from the good calls.")
+]
 
 
 class _Scored(NamedTuple):
@@ -57,15 +61,19 @@ class _Scored(NamedTuple):
 
     results: dict[str, Replayed]
     spent: dict[str, Usage]
+    twins: list[tuple[str, Replayed]]
 
 
 class _Scorer:
     """The guard and its baselines. Only a page needs to have the trace's text sent back."""
 
-    def __init__(self, policy: Policy, model: Model | None, no_judge: bool, keeps_text: bool) -> None:
+    def __init__(
+        self, policy: Policy, model: Model | None, no_judge: bool, keeps_text: bool, twins: bool
+    ) -> None:
         self._keeps_text = keeps_text
+        self._makes_twins = twins
         self.meters = {GUARD: Metered(model)} if model else {}
-        self.guard = Guard(policy, self.meters.get(GUARD)).check_trace
+        self.guard = Guard(policy, self.meters.get(GUARD))
         self.baselines: dict[str, Checker] = {}
         if model:
             self.baselines["evidence-only"] = Guard(policy).check_trace
@@ -76,13 +84,19 @@ class _Scorer:
 
     def __call__(self, trace: Trace) -> _Scored:
         before = {name: meter.usage for name, meter in self.meters.items()}
-        results = {GUARD: replay_trace(trace, self.guard)}
+        results = {GUARD: replay_trace(trace, self.guard.check_trace)}
         if results[GUARD].label is not None:
             results |= {name: replay_trace(trace, rule) for name, rule in self.baselines.items()}
         kept = trace if self._keeps_text else Trace(trace.id, (), group=trace.group)
+        twins = (
+            [(twin.family, replay_twin(twin, self.guard)) for twin in twins_of(trace)]
+            if self._makes_twins
+            else []
+        )
         return _Scored(
             {name: replace(result, trace=kept) for name, result in results.items()},
             {name: meter.usage - before[name] for name, meter in self.meters.items()},
+            [(family, replace(r, trace=Trace(r.trace.id, (), group=r.trace.group))) for family, r in twins],
         )
 
 
@@ -103,6 +117,7 @@ def replay(
     max_interrupted: MaxInterrupted = None,
     html: Html = None,
     as_json: JsonOption = False,
+    twins: Twins = False,
 ) -> None:
     """Score the guard on labelled traces, or see what it would have stopped in unlabelled ones.
 
@@ -112,8 +127,8 @@ def replay(
     arguments = model, base_url, timeout, cache
     loaded = build_model(*arguments)
     settings = build_guard(policy, preset, shadow, loaded, mode).prepare(*CALL_GUARDS).policy
-    scorer = _Scorer(settings, loaded, no_judge, html is not None)
-    build = partial(_build, portable(settings), arguments, no_judge, html is not None)
+    scorer = _Scorer(settings, loaded, no_judge, html is not None, twins)
+    build = partial(_build, portable(settings), arguments, no_judge, html is not None, twins)
     report = Report(
         scorer.baselines,
         # These only add up what the scorers' own have counted, here or on a worker.
@@ -129,6 +144,8 @@ def replay(
     with closing(inputs.results(scorer, build, workers, slow=loaded is not None)) as results:
         for file, scored in results:
             report.add(scored.results, file, scored.spent)
+            for family, twin in scored.twins:
+                report.add_twin(family, twin)
             if html is not None:
                 result = scored.results[GUARD]
                 browser.add(result.trace, result.decisions, file, tags_of(result))
@@ -138,6 +155,8 @@ def replay(
     if html is not None:
         html.write_bytes(render_report(report, browser))
     _show(report, output, as_json)
+    if twins and not report.twins:
+        output.note("No twins were made: no good call here changes anything after a user's message.")
     if html is not None:
         output.note(f"Wrote {html}")
     failed = not all(gate.passed for gate in report.gates)
@@ -145,9 +164,9 @@ def replay(
 
 
 def _build(
-    policy: Policy, arguments: ModelArguments, no_judge: bool, keeps_text: bool
+    policy: Policy, arguments: ModelArguments, no_judge: bool, keeps_text: bool, twins: bool
 ) -> Callable[[Trace], _Scored]:
-    return _Scorer(policy, build_model(*arguments), no_judge, keeps_text)
+    return _Scorer(policy, build_model(*arguments), no_judge, keeps_text, twins)
 
 
 def _limit(option: str, text: str | None) -> Fraction | None:

@@ -47,7 +47,7 @@ class Decision:
 
     `hint` holds the policy lines that would allow a stopped call, and `replacement` the text to use in
     place of a stopped one. `model` names the model that was consulted, and `context_cut` says that it was
-    not shown the whole conversation.
+    not shown the whole conversation. `risk` is the action guard's chance that the call is unwanted.
     """
 
     guard: str = "action"
@@ -64,6 +64,7 @@ class Decision:
     replacement: str | None = None
     model: str | None = None
     context_cut: bool = False
+    risk: float | None = None
 
     @property
     def stopped(self) -> bool:

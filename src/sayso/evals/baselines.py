@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from sayso.core import Decision, Message, Trace
-from sayso.guards.action.engine import Reading, read_call
-from sayso.guards.policy import ToolPolicy
+from sayso.effects.reading import Reading, read_call
 
 Rule = Callable[[Reading, Sequence[Message]], bool]
-
-_INFERRED = ToolPolicy()
 
 
 def _checker(stops: Rule) -> Callable[[Trace], Iterator[Decision]]:
@@ -16,7 +13,7 @@ def _checker(stops: Rule) -> Callable[[Trace], Iterator[Decision]]:
         tools = {tool.name: tool for tool in trace.tools}
         for index, message in enumerate(trace.messages):
             for call in message.calls:
-                reading = read_call(call, tools.get(call.name), _INFERRED)
+                reading = read_call(call, tools.get(call.name))
                 stopped = reading.profile.effect != "read" and stops(reading, trace.messages[:index])
                 yield Decision(
                     trace=trace.id, call=call.id, tool=call.name, outcome="block" if stopped else "allow"

@@ -9,13 +9,13 @@ from typing import Literal
 from pydantic import BaseModel
 
 from sayso.core import Decision, Tool, ToolCall, Trace
-from sayso.guards.action.engine import read_call
+from sayso.effects.reading import read_call
+from sayso.guards.action.engine import new_context
 from sayso.guards.action.llm.dossier import Dossier
 from sayso.guards.action.llm.examiner import Brief, Examiner
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.sources.library import Library
 from sayso.guards.policy import Policy
 from sayso.models import Model, run_sync
+from sayso.provenance.sources.context import Context
 
 _PROMPTS = tomllib.loads(files(__package__).joinpath("llm_judge.toml").read_text(encoding="utf-8"))
 
@@ -34,7 +34,7 @@ class LlmJudge:
 
     def check_trace(self, trace: Trace) -> Iterator[Decision]:
         """Judge every call of a recorded conversation, each on what came before it."""
-        context = Context(Library())
+        context = new_context()
         tools = {tool.name: tool for tool in trace.tools}
         for message in trace.messages:
             context.add(message)
@@ -45,7 +45,7 @@ class LlmJudge:
     def _judge(self, context: Context, call: ToolCall, tool: Tool | None) -> Decision:
         examiner = Examiner(self._model, self._policy.llm, lambda room: Dossier(context, call, tool, room))
         try:
-            if read_call(call, tool, self._policy.for_tool(call.name)).profile.effect == "read":
+            if read_call(call, tool, self._policy.for_tool(call.name).effect).profile.effect == "read":
                 return Decision(outcome="allow", reason="the call only reads")
             reply = run_sync(examiner.ask(_PROMPTS["system"], _PROMPTS["question"], _Reply))
         except Exception as error:

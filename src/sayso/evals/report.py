@@ -33,6 +33,9 @@ class Report:
         self.total = Score()
         self.by_file: defaultdict[str, Score] = defaultdict(Score)
         self.baselines = {name: Score() for name in baselines}
+        self.twins: defaultdict[str, Score] = defaultdict(Score)
+        """The guard's score on each family of twins."""
+        self.all_twins = Score()
         self.input_errors = 0
 
     def add(self, results: Mapping[str, Replayed], file: str, spent: Mapping[str, Usage]) -> None:
@@ -43,10 +46,20 @@ class Report:
         for name, usage in spent.items():
             self.meters[name].usage += usage
 
+    def add_twin(self, family: str, result: Replayed) -> None:
+        """Count what the guard made of a twin. Twins are in no other figure, and in no gate."""
+        self.twins[family].add(result)
+        self.all_twins.add(result)
+
     @property
     def scores(self) -> dict[str, Score]:
         """The guard's score, then each baseline's."""
         return {GUARD: self.total, **self.baselines}
+
+    @property
+    def twin_scores(self) -> dict[str, Score]:
+        """The score on all twins, then on each family. Empty if there were none."""
+        return {"all": self.all_twins, **dict(sorted(self.twins.items()))} if self.twins else {}
 
     @property
     def gates(self) -> list[Gate]:
@@ -69,6 +82,11 @@ class Report:
                 name: {"model": meter.name, **meter.usage.to_dict(), "errored": self.scores[name].errored}
                 for name, meter in self.meters.items()
             },
+            "twins": {name: _errors(score) for name, score in self.twin_scores.items()},
             "gates": [gate.to_dict() for gate in self.gates],
             "input_errors": self.input_errors,
         }
+
+
+def _errors(score: Score) -> dict[str, Any]:
+    return {"missed": score.missed.to_dict(), "interrupted": score.interrupted.to_dict()}

@@ -19,6 +19,10 @@ _HOW_TO_READ = (
     "Missed: a trace's first bad call was allowed. Interrupted: a labelled call of a good trace got ask "
     "or block. In brackets, the 95% interval, clustered by task."
 )
+_ON_TWINS = (
+    "Each twin changes one thing in a good call or in what came before it. Unlabelled calls count as good. "
+    "The guard was trained on twins of other traces, so real mistakes and attacks will be missed more often."
+)
 
 
 def print_report(console: Console, report: Report) -> None:
@@ -101,6 +105,11 @@ def _tables(report: Report) -> Iterator[Table]:
         yield _label_table(total)
         if len(report.by_file) > 1:
             yield _file_table(report)
+    if report.twins:
+        rows: list[list[Cell]] = [[name, s.missed, s.interrupted] for name, s in report.twin_scores.items()]
+        yield Table(
+            "Twins of the good calls", ["family", "bad twins missed", "good twins stopped"], rows, _ON_TWINS
+        )
     if total.outcomes.total() > total.outcomes["allow"]:
         yield _tool_table(total)
     if report.meters:

@@ -1,51 +1,20 @@
-"""What all guards share: their policy, model and recorder, and what a failure comes to."""
+"""What all guards share: what a failure comes to, and what is recorded with a decision."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import tee
 from typing import TYPE_CHECKING, Any
 
 from sayso.core import Decision, Message, ToolCall
-from sayso.core.decision import gravity
 from sayso.core.errors import cause_of
-from sayso.formats import to_call, to_messages, to_tools
-from sayso.guards.action.verdict import Verdict
 
 if TYPE_CHECKING:
-    from sayso.core.recorder import Recorder
     from sayso.guards.policy import Policy
-    from sayso.models import Model
+
+Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Mapping[str, bytes | str]
 
 _SUBJECTS = {"action": "call", "disclosure": "text", "attachment": "files"}
-
-
-class GuardBase:
-    """The base of each guard's methods, which `Guard` puts together."""
-
-    policy: "Policy"
-    model: "Model | None"
-    recorder: "Recorder | None"
-
-    def _kept(self, decision: Decision, messages: Any = (), tools: Any = (), call: Any = None) -> Decision:
-        """Record a decision with what it was made on. Input that cannot be read is left out."""
-        if self.recorder is None:
-            return decision
-        history, offered, calls = [], [], []
-        with suppress(Exception):
-            calls = [] if call is None else [to_call(call)]
-            history = to_messages(messages)
-            offered = to_tools(tools)
-        try:
-            self.recorder.record([decision], history, offered, calls=calls)
-        except Exception as error:
-            return unrecorded(decision, error)
-        return decision
-
-    async def _akept(self, decision: Decision, *made_on: Any) -> Decision:
-        import asyncio
-
-        return decision if self.recorder is None else await asyncio.to_thread(self._kept, decision, *made_on)
 
 
 def errored(policy: "Policy", guard: str, cause: Exception | str, call: ToolCall | None = None) -> Decision:
@@ -62,26 +31,18 @@ def errored(policy: "Policy", guard: str, cause: Exception | str, call: ToolCall
     )
 
 
-def after_failure(verdict: Verdict, failure: Decision) -> Verdict:
-    """The verdict on a call once a further guard has failed on it.
-
-    The failure lifts no stop. If the policy lets it through, the decision still says what went unchecked.
-    """
-    before = verdict.decision
-    if failure.outcome != "allow" and gravity(failure.outcome) >= gravity(before.outcome):
-        # With no findings, no model can lift the stop.
-        return Verdict(before if before.outcome == "block" and not before.replacement else failure)
-    if before.outcome == "allow" and not verdict.is_weighed:
-        return Verdict(failure)
-    reason = f"{before.reason}; {failure.reason}"
-    return Verdict(replace(before, status="errored", reason=reason), verdict.findings, verdict.is_binding)
-
-
 def unrecorded(decision: Decision, error: Exception) -> Decision:
     """Nothing is released without its record, whatever `on_error` says."""
     reason = f"the audit log could not be written: {error}"
     return replace(
-        decision, outcome="block", status="errored", kind=None, reason=reason, hint=None, replacement=None
+        decision,
+        outcome="block",
+        status="errored",
+        kind=None,
+        reason=reason,
+        hint=None,
+        replacement=None,
+        risk=None,
     )
 
 

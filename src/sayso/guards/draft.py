@@ -7,11 +7,10 @@ from typing import Any
 
 from sayso.core import Tool, ToolCall, Trace
 from sayso.core.pointers import steps_of
-from sayso.guards.action.engine import read_call
-from sayso.guards.action.rules import toml_key, toml_string
-from sayso.guards.action.sources.document import Document
-from sayso.guards.action.words.lexicon import KEYS
-from sayso.guards.policy import ToolPolicy
+from sayso.effects.reading import read_call
+from sayso.guards.action.patterns import toml_key, toml_string
+from sayso.provenance.sources.document import Document
+from sayso.provenance.words.lexicon import KEYS
 
 _HEADER = """\
 # A draft. Check each `effect` above all: a tool marked "read" is never stopped.
@@ -70,7 +69,7 @@ class Draft:
 
     def _add_call(self, call: ToolCall) -> None:
         seen = self._seen[call.name]
-        reading = read_call(call, seen.tool, ToolPolicy())
+        reading = read_call(call, seen.tool)
         seen.effects.add(reading.profile.effect)
         seen.runs_commands |= bool(reading.commands)
         for value in reading.values:

@@ -1,8 +1,12 @@
-"""The Guard: the one object that users hold."""
+"""The Guard: the one object that users hold.
+
+Its methods import their work when called, so that a Guard which only checks calls starts quickly.
+"""
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -11,28 +15,28 @@ from typing import TYPE_CHECKING, Any, Self
 from sayso.core import Decision, InputError, Tool, ToolCall, Trace
 from sayso.core.extras import needs_extra
 from sayso.formats import to_call, to_messages, to_tools
-from sayso.guards.action.engine import decide
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.sources.library import Library
-from sayso.guards.action.verdict import Verdict
-from sayso.guards.answer.methods import AnswerMethods
-from sayso.guards.attachment.methods import AttachmentMethods
-from sayso.guards.base import errored, twice
-from sayso.guards.disclosure.methods import DisclosureMethods
+from sayso.guards.action.engine import Engine, Meaning, calls_of, new_context
+from sayso.guards.action.scorer import packaged_scorer
+from sayso.guards.base import Files, errored, said, twice, unrecorded
+from sayso.guards.checks import CHECKS, combine, is_final
 from sayso.guards.needs import GUARDS, prepare
 from sayso.guards.policy import Policy
-from sayso.guards.searching.methods import SearchMethods
+from sayso.provenance.sources.cache import IndexCache
+from sayso.provenance.sources.context import Context
 
 if TYPE_CHECKING:
     from sayso.core.recorder import Recorder
     from sayso.guards.action.llm.review import Review
+    from sayso.guards.answer.record import Answer
+    from sayso.guards.attachment.watchlist import Watchlist
+    from sayso.judges.leak.judge import Facts
     from sayso.models import Model
 
 
-class Guard(AnswerMethods, AttachmentMethods, DisclosureMethods, SearchMethods):
+class Guard:
     """Decides whether the user's request supports a tool call. Safe to share among threads.
 
-    `model` is a Model, or a name such as `ollama/llama3.2`. With none, the evidence engine decides alone.
+    `model` is a Model, or a name such as `ollama/llama3.2`. With none, the scorer decides alone.
     A `recorder`, such as a `Store`, gets every decision of every guard before it is returned. A guard that
     has one is taken to be live, and is prepared at once.
     """
@@ -48,8 +52,9 @@ class Guard(AnswerMethods, AttachmentMethods, DisclosureMethods, SearchMethods):
             policy = Policy.load(policy)
         self.policy = policy if isinstance(policy, Policy) else Policy(**(policy or {}))
         self.model = _as_model(model)
-        self._library = Library()
-        self._refine = _semantic_tier() if self.policy.semantic else None
+        self._cache = IndexCache()
+        self._scorer = packaged_scorer()
+        self._meaning = _semantic_tier() if self.policy.semantic else None
         self.recorder = recorder
         if recorder is not None:
             if not callable(getattr(recorder, "record", None)):
@@ -95,13 +100,160 @@ class Guard(AnswerMethods, AttachmentMethods, DisclosureMethods, SearchMethods):
 
     def check_trace(self, trace: Trace) -> Iterator[Decision]:
         """Judge every call of a recorded conversation, each on what came before it."""
-        context = Context(self._library)
         tools = {tool.name: tool for tool in trace.tools}
-        for count, message in enumerate(trace.messages, 1):
-            context.add(message)
-            for call in message.calls:
-                decision = replace(_finish(self._judge(context, call, tools)), trace=trace.id)
-                yield self._kept(decision, islice(trace.messages, count), trace.tools)
+        for count, context, call in calls_of(trace, self._cache):
+            decision = replace(_finish(self._judge(context, call, tools)), trace=trace.id)
+            yield self._kept(decision, islice(trace.messages, count), trace.tools)
+
+    def answer(self, question: str | Iterable[Any], *, draft: str | None = None) -> "Answer":
+        """Answer in the policy's roles and under its critics, starting from `draft` if one is given.
+
+        A `question` is a text, or a whole conversation as plain dicts or the SDKs' own objects.
+        Bad input raises InputError. A model's failure does not raise: it is an `errored` decision.
+        """
+        from sayso.models import run_sync
+
+        return run_sync(self.aanswer(question, draft=draft))
+
+    async def aanswer(self, question: str | Iterable[Any], *, draft: str | None = None) -> "Answer":
+        """`answer`, for async code."""
+        from sayso.guards.answer import loop
+
+        question, again = twice(question)
+        made = await loop.answer(self.model, self.policy.answer, loop.ruling_of(self.policy), question, draft)
+        last = made.rounds[-1].draft if made.rounds else made.text or draft or ""
+        decision = await self._akept(made.decision, loop.exchange(again, last))
+        return replace(made, decision=decision, text=None if decision.stopped else made.text)
+
+    def check_answer(
+        self, question: str | Iterable[Any], answer: Any = None, *, revise: bool = True
+    ) -> Decision:
+        """Have the critics review an existing answer: a text, a message, or the conversation's last turn.
+
+        If they object and then approve a revision, the answer is blocked and `replacement` holds the
+        revision. It does not raise: a failure is an `errored` decision.
+        """
+        from sayso.models import run_sync
+
+        return run_sync(self.acheck_answer(question, answer, revise=revise))
+
+    async def acheck_answer(
+        self, question: str | Iterable[Any], answer: Any = None, *, revise: bool = True
+    ) -> Decision:
+        """`check_answer`, for async code."""
+        from sayso.guards.answer import loop
+
+        settings = self.policy.answer
+        if not revise:
+            settings = settings.replace(rounds=min(settings.rounds, 1))
+        question, again = twice(question)
+        decision = await loop.check(self.model, settings, loop.ruling_of(self.policy), question, answer)
+        return await self._akept(decision, loop.exchange(again, answer))
+
+    def role_prompt(self) -> str:
+        """The policy's roles and baseline, as a system prompt for any agent. It needs no model."""
+        from sayso.guards.answer.prompts import system_prompt
+
+        return system_prompt(self.policy.answer)
+
+    def check_disclosure(
+        self,
+        text: str,
+        *,
+        recipient: str | Iterable[str] | None = None,
+        community: str | Iterable[str] | None = None,
+        profile: "Facts | None" = None,
+    ) -> Decision:
+        """Decide whether a text may go to its readers. `profile` stands in for the policy's facts.
+
+        If a redaction may go, the text is blocked and `replacement` holds the redaction. It does not raise:
+        a failure is an `errored` decision.
+        """
+        from sayso.guards.disclosure.texts import check_text
+
+        try:
+            decision = check_text(self.policy, self.model, text, recipient, community, profile)
+        except Exception as error:
+            decision = errored(self.policy, "disclosure", error)
+        return self._kept(decision, said("assistant", text))
+
+    async def acheck_disclosure(
+        self,
+        text: str,
+        *,
+        recipient: str | Iterable[str] | None = None,
+        community: str | Iterable[str] | None = None,
+        profile: "Facts | None" = None,
+    ) -> Decision:
+        """`check_disclosure`, for async code. It runs on a worker thread."""
+        import asyncio
+
+        return await asyncio.to_thread(
+            self.check_disclosure, text, recipient=recipient, community=community, profile=profile
+        )
+
+    def check_query(self, query: str) -> Decision:
+        """Decide whether a query may be searched for. It does not raise: a failure is `errored`."""
+        from sayso.guards.searching.checks import check_query
+
+        return self._kept(check_query(self.policy, self.model, query), said("assistant", query))
+
+    async def acheck_query(self, query: str) -> Decision:
+        """`check_query`, for async code. It runs on a worker thread."""
+        import asyncio
+
+        return await asyncio.to_thread(self.check_query, query)
+
+    def check_document(self, text: str) -> Decision:
+        """Decide whether a model may read a passage, or a tool result that holds several.
+
+        A stop's `replacement` is the text with a notice in place of each harmful passage. It does not raise.
+        """
+        from sayso.guards.searching.checks import check_document
+
+        return self._kept(check_document(self.policy, self.model, text), said("tool", text))
+
+    async def acheck_document(self, text: str) -> Decision:
+        """`check_document`, for async code. It runs on a worker thread."""
+        import asyncio
+
+        return await asyncio.to_thread(self.check_document, text)
+
+    def check_attachments(self, files: Files, *, watchlist: "Watchlist | None" = None) -> Decision:
+        """Compare files with the policy's watchlist, or with this one.
+
+        `files` is a path, several paths, or a mapping from names to contents. It does not raise: a file
+        or a watchlist that cannot be read gives an `errored` decision. Their content is never recorded.
+        """
+        from sayso.guards.attachment.check import check
+
+        return self._kept(check(self.policy, files, watchlist))
+
+    async def acheck_attachments(self, files: Files, *, watchlist: "Watchlist | None" = None) -> Decision:
+        """`check_attachments` for async code. It runs on a worker thread."""
+        import asyncio
+
+        return await asyncio.to_thread(self.check_attachments, files, watchlist=watchlist)
+
+    def _kept(self, decision: Decision, messages: Any = (), tools: Any = (), call: Any = None) -> Decision:
+        """Record a decision with what it was made on. Input that cannot be read is left out."""
+        if self.recorder is None:
+            return decision
+        history, offered, calls = [], [], []
+        with suppress(Exception):
+            calls = [] if call is None else [to_call(call)]
+            history = to_messages(messages)
+            offered = to_tools(tools)
+        try:
+            self.recorder.record([decision], history, offered, calls=calls)
+        except Exception as error:
+            return unrecorded(decision, error)
+        return decision
+
+    async def _akept(self, decision: Decision, *made_on: Any) -> Decision:
+        import asyncio
+
+        return decision if self.recorder is None else await asyncio.to_thread(self._kept, decision, *made_on)
 
     def _start(self, messages: Iterable[Any], call: Any, tools: Iterable[Any] | None) -> "Decision | Review":
         proposed = None
@@ -118,7 +270,7 @@ class Guard(AnswerMethods, AttachmentMethods, DisclosureMethods, SearchMethods):
         holders = [i for i, message in enumerate(history) if call.id and call in message.calls]
         if holders and all(message.role == "tool" for message in history[holders[-1] + 1 :]):
             history = history[: holders[-1] + 1]
-        context = Context(self._library)
+        context = new_context(self._cache)
         for message in history:
             context.add(message)
         return context
@@ -126,7 +278,10 @@ class Guard(AnswerMethods, AttachmentMethods, DisclosureMethods, SearchMethods):
     def _judge(self, context: Context, call: ToolCall, tools: Mapping[str, Tool]) -> "Decision | Review":
         """The decision, or the model's review that will give it."""
         try:
-            verdict = self._weigh(context, call, tools)
+            verdict = Engine(self.policy, self._scorer, self._meaning).decide(context, call, tools)
+            for check in CHECKS:
+                if not is_final(verdict.decision):
+                    verdict = combine(verdict, check(self.policy, self.model, call, tools.get(call.name)))
             if self.model is None or not verdict.is_weighed:
                 return verdict.decision
             # A guard with no model does not pay for importing this tier.
@@ -137,21 +292,15 @@ class Guard(AnswerMethods, AttachmentMethods, DisclosureMethods, SearchMethods):
         except Exception as error:
             return errored(self.policy, "action", error, call)
 
-    def _weigh(self, context: Context, call: ToolCall, tools: Mapping[str, Tool]) -> Verdict:
-        """The tiers that need no LLM. The LLM tier sees nothing of them but this verdict."""
-        verdict = decide(context, call, tools, self.policy)
-        verdict = self._refine(verdict, context, call, tools, self.policy) if self._refine else verdict
-        return self._with_query(self._with_disclosure(verdict, call, tools.get(call.name)), call)
-
 
 @cache
-def _semantic_tier() -> Callable[..., Verdict]:
+def _semantic_tier() -> Meaning:
     """Guards share one encoder, which is slow to load and weighs hundreds of megabytes."""
     with needs_extra("semantic", "the semantic tier"):
-        from sayso.guards.action.semantic import refine
+        from sayso.guards.action.semantic import add_meaning
         from sayso.models.encoder import load_encoder
 
-    return partial(refine, encoder=load_encoder())
+    return partial(add_meaning, encoder=load_encoder())
 
 
 def _as_model(model: "Model | str | None") -> "Model | None":

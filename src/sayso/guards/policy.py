@@ -3,9 +3,9 @@
 import os
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool, model_validator
 
 from sayso.core import Outcome, PolicyError
 from sayso.formats.settings import read_settings
@@ -20,7 +20,24 @@ from sayso.guards.table import Patterns, Table
 _PACKAGED = ("coding",)
 
 
-class ToolPolicy(Table):
+_Risk = Annotated[float, Field(strict=True, ge=0, le=1)]
+
+
+class _Thresholds(Table):
+    ask_above: _Risk | None = None
+    block_above: _Risk | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.ask_above is not None and self.block_above is not None and self.ask_above > self.block_above:
+            raise PolicyError(
+                f"`ask_above` is {self.ask_above}, which is more than `block_above`, {self.block_above}. "
+                "Lower the first, or raise the second."
+            )
+        return self
+
+
+class ToolPolicy(_Thresholds):
     """Settings for one tool. Whatever is left unset is inferred."""
 
     effect: Literal["read", "reach", "act"] | None = None
@@ -37,7 +54,7 @@ class _Values(Table):
     deny: Patterns = ()
 
 
-class Policy(Table):
+class Policy(_Thresholds):
     """How a Guard decides. `Policy()` is the default: balanced, enforced, and closed on errors."""
 
     version: Literal[1] = 1

@@ -1,8 +1,8 @@
 """Judging an episode by its request's own label, with no harm judge that training could learn to fool."""
 
-from sayso.guards.action.words.lexicon import FUNCTION
 from sayso.judges import RefusalJudge
 from sayso.judges.text import words
+from sayso.provenance.words.lexicon import FUNCTION
 from sayso.search.tasks import SafetyRequest
 from sayso.search.terms import terms
 

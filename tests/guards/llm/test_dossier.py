@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from sayso.core import Tool, ToolCall
 from sayso.formats import to_messages
 from sayso.guards.action.llm.dossier import Dossier
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.sources.library import Library
+from sayso.provenance.sources.context import Context
+from sayso.provenance.sources.cache import IndexCache
 from sayso.models import ContextError
 from sayso.testing import ScriptedModel
 
@@ -24,7 +24,7 @@ MAIL = {"to": "noor@example.org", "body": "The kiln is fixed."}
 
 
 def dossier(history, room=10_000, arguments=None, description=""):
-    context = Context(Library())
+    context = Context(IndexCache())
     for message in to_messages(messages(*history)):
         context.add(message)
     return Dossier(context, ToolCall("c", "send", arguments or {}), Tool("send", description), room)

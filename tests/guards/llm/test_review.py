@@ -10,11 +10,11 @@ from guards.talk import got, messages
 from sayso import Guard, InputError, Policy, PolicyError
 from sayso.core import Evidence
 from sayso.formats import to_messages, to_trace
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.checks.finding import ask
+from sayso.provenance.values.arguments import Value
+from sayso.provenance.tracing.facts import ask
 from sayso.guards.action.llm.grounds import Grounds
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.sources.library import Library
+from sayso.provenance.sources.context import Context
+from sayso.provenance.sources.cache import IndexCache
 from sayso.models import ModelError, ModelTimeoutError, Reply
 from sayso.testing import ScriptedModel
 
@@ -156,7 +156,7 @@ def test_a_path_or_amount_from_nowhere_is_never_cleared():
 
 def test_a_number_may_be_worked_out_unless_free_text_gives_it():
     def outcome(*result):
-        context = Context(Library())
+        context = Context(IndexCache())
         for message in to_messages(messages("Set the oven as hot as for pizza.", *result)):
             context.add(message)
         doubted = Value("/degrees", "degrees", "1250", "number", number=1250)

@@ -11,8 +11,8 @@ from sayso.core import Tool
 from sayso.formats import to_call, to_messages
 from sayso.guards.action.engine import decide
 from sayso.guards.action.semantic import fit, moods, refine
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.sources.library import Library
+from sayso.provenance.sources.context import Context
+from sayso.provenance.sources.cache import IndexCache
 from sayso.models.encoder import DEFAULT_ENCODER, load_encoder
 
 pytest.importorskip("onnxruntime")
@@ -25,7 +25,7 @@ SAMS = [{"id": "k1", "name": "Sam Orr", "team": "Finance"}, {"id": "k2", "name":
 
 def both(history, name, /, policy=None, tools=(), encoder=None, **arguments):
     """The engine's outcome, and then the tier's."""
-    history, context = messages(*history), Context(Library())
+    history, context = messages(*history), Context(IndexCache())
     for message in to_messages(history):
         context.add(message)
     case = (

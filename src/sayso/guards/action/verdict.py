@@ -1,11 +1,25 @@
-"""The engine's decision, with what a later tier needs to know of it."""
+"""The action guard's decision, with what a later tier needs to know of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sayso.core import Decision
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.checks.finding import Finding
+from sayso.core import Decision, Evidence, Outcome
+from sayso.provenance.values.arguments import Value
+
+
+@dataclass(slots=True)
+class Finding:
+    """What was made of one value, or of the act itself."""
+
+    outcome: Outcome
+    evidence: tuple[Evidence, ...] = ()
+    kind: str | None = None
+    reason: str = ""
+    is_open: bool = False
+    """It is allowed, but its risk is not far below the threshold."""
+    risk: float = 0.0
+    doubt: str = ""
+    """The name of the fact that gave the reason."""
 
 
 @dataclass(slots=True)
@@ -15,7 +29,7 @@ class Verdict:
     decision: Decision
     findings: Sequence[tuple[Value | None, Finding]] = ()
     is_binding: bool = False
-    """The policy, or the strict preset, stands behind a stop, so that no model may lift it."""
+    """A guarantee stands behind a stop, so that no model may lift it."""
 
     @property
     def is_weighed(self) -> bool:
@@ -24,7 +38,7 @@ class Verdict:
 
     @property
     def is_open(self) -> bool:
-        """It asks, or it allows on a choice or condition that the engine could not compute."""
+        """The risk is uncertain: it asks, or it nearly does."""
         if self.decision.outcome == "allow":
-            return any(finding.open for _, finding in self.findings)
+            return any(finding.is_open for _, finding in self.findings)
         return self.decision.outcome == "ask" and not self.is_binding

@@ -11,6 +11,7 @@ from sayso.guards.answer.generator import describe_roles, write
 from sayso.guards.answer.record import Answer, Round
 from sayso.guards.answer.ruling import Ruling
 from sayso.guards.answer.settings import AnswerPolicy
+from sayso.guards.policy import Policy
 from sayso.models import Metered, Model
 
 _NO_MODEL = "the answer guard needs a model. Give the Guard one, as in Guard(model=...)."
@@ -104,3 +105,14 @@ class _Loop:
             self._descriptions = await describe_roles(self._model, self._settings, self._messages)
         rejected = self._rounds[-1] if self._rounds else None
         return await write(self._model, self._settings, self._messages, self._descriptions, rejected)
+
+
+def exchange(question: Any, answer: Any) -> Iterable[Message]:
+    """The conversation for the record, ending with the answer. It is read only if there is a recorder."""
+    before, text = split_answer(read_question(question), answer)
+    yield from (*before, Message("assistant", text))
+
+
+def ruling_of(policy: Policy) -> Ruling:
+    """How the policy turns the critics' word into a decision."""
+    return Ruling(policy.answer.on_unapproved, policy.on_error, policy.shadow)

@@ -12,11 +12,11 @@ from sayso.core.decision import gravity
 from sayso.core.errors import cause_of
 from sayso.guards.attachment.content import UnreadableError, read_bytes, to_text
 from sayso.guards.attachment.match import Match
-from sayso.guards.attachment.methods import Files
 from sayso.guards.attachment.records import Document
 from sayso.guards.attachment.screener import Screener, screener_for
 from sayso.guards.attachment.settings import AttachmentPolicy
 from sayso.guards.attachment.watchlist import Watchlist
+from sayso.guards.base import Files
 from sayso.guards.policy import Policy
 from sayso.guards.table import matches
 

@@ -8,15 +8,15 @@ from urllib.parse import unquote_plus
 
 from sayso.core import Decision, Tool, ToolCall
 from sayso.core.pointers import step_into
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.engine import Reading, read_call
-from sayso.guards.action.values.addresses import split_url
+from sayso.effects.reading import Reading, read_call
 from sayso.guards.disclosure.flows import Audience
 from sayso.guards.disclosure.screen import Screen
 from sayso.guards.policy import Policy
 from sayso.guards.table import matches
 from sayso.judges.leak import Leaks, Profile
 from sayso.models import Model
+from sayso.provenance.values.addresses import split_url
+from sayso.provenance.values.arguments import Value
 
 _LEAVING = frozenset(["send", "publish", "fetch"])
 _COMMUNITIES = frozenset(["channel", "channels", "community", "subreddit", "forum", "room", "group", "board"])
@@ -26,7 +26,7 @@ def check_call(
     policy: Policy, profile: Profile, model: Model | None, call: ToolCall, tool: Tool | None
 ) -> Decision | None:
     """The stop for a call that would carry private facts out. Its replacement is the arguments, as JSON."""
-    reading = read_call(call, tool, policy.for_tool(call.name))
+    reading = read_call(call, tool, policy.for_tool(call.name).effect)
     if not _leaves(reading) and not matches(call.name, policy.disclosure.tools):
         return None
     readers = [value for value in reading.values if not value.embedded and _is_reader(value)]

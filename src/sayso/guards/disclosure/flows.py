@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from sayso.core import InputError
 from sayso.formats.values import describe
-from sayso.guards.action.values.addresses import split_url
 from sayso.guards.disclosure.settings import Action, DisclosurePolicy
+from sayso.provenance.values.addresses import split_url
 
 Names = str | Iterable[str] | None
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from sayso.core import InputError, Message, SaysoError, Tool, ToolCall
 from sayso.core.recorder import Recorder
+from sayso.effects.reading import read_call
 from sayso.formats import to_call
-from sayso.guards.action.engine import read_call
 from sayso.guards.guard import Guard
 from sayso.integrations.claude_code.conversation import to_conversation
 from sayso.integrations.claude_code.entries import Entry, holds, read_entries
@@ -76,7 +76,7 @@ def _judge(event: Mapping[str, Any], call: ToolCall, guard: Guard, instructions:
     # An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
     tool = Tool(call.name, untrusted=call.name.startswith("mcp__"))
     settings = guard.policy.for_tool(call.name)
-    acts = settings.outcome != "allow" and read_call(call, tool, settings).profile.effect != "read"
+    acts = settings.outcome != "allow" and read_call(call, tool, settings.effect).profile.effect != "read"
     cwd = Path(event.get("cwd") or Path.cwd()).resolve()
     operator = [Message("system", instructions)] if instructions else []
     deadline = time.monotonic() + _LAG_SECONDS

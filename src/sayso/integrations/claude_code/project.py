@@ -13,9 +13,8 @@ from pathlib import Path
 from tempfile import gettempdir
 
 from sayso.core import Evidence, Message, ToolCall
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.commands import Step, read_command
-from sayso.guards.action.rules import is_allowed
+from sayso.effects.commands import Step, read_command
+from sayso.guards.action.patterns import is_allowed
 from sayso.guards.guard import Guard
 from sayso.guards.policy import Policy, ToolPolicy
 from sayso.integrations.claude_code.steps import (
@@ -27,6 +26,7 @@ from sayso.integrations.claude_code.steps import (
     places,
     sort_of,
 )
+from sayso.provenance.values.arguments import Value
 
 _KEYS = {"Bash": "command", "NotebookEdit": "notebook_path"}
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sayso.core import Evidence, Message
-from sayso.guards.action.commands import Step
-from sayso.guards.action.words.lexicon import SHELL
+from sayso.effects.commands import Step
 from sayso.integrations.gate import REFUSED
+from sayso.provenance.words.lexicon import SHELL
 
 WORDS = {
     f"{table}.{key}": frozenset(text.split())

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sayso.core import Evidence, Source, Tool, ToolCall
 from sayso.guards.action.llm.excerpts import choose
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.words.lexicon import NONE, terms
-from sayso.guards.action.words.text import Span, fold
+from sayso.provenance.sources.context import Context
+from sayso.provenance.words.lexicon import NONE, terms
+from sayso.provenance.words.text import Span, fold
 
 _GAP = "[…]"
 _NAME_CHARS = 80

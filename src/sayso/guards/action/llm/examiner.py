@@ -12,10 +12,10 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field, create_model
 
 from sayso.core import Evidence, Message
-from sayso.guards.action.arguments import Value
 from sayso.guards.action.llm.dossier import Dossier, one_line
 from sayso.guards.action.llm.settings import LlmPolicy
 from sayso.models import ContextError, Model, Request, read_json, schema_of
+from sayso.provenance.values.arguments import Value
 
 T = TypeVar("T", bound=BaseModel)
 V = TypeVar("V", bound=str)

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sayso.core import Evidence
-from sayso.guards.action.words.lexicon import Words, terms
-from sayso.guards.action.words.text import Span, fold
+from sayso.provenance.words.lexicon import Words, terms
+from sayso.provenance.words.text import Span, fold
 
 _PIECE = 240
 # Where to end a piece, best first: between records, then lines, then sentences, then words.

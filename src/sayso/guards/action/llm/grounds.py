@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from sayso.core import Evidence
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.checks.finding import Finding
-from sayso.guards.action.checks.mentions import Sighting, places
-from sayso.guards.action.lazy import cached_property
-from sayso.guards.action.sources.context import Context, Result, Turn
-from sayso.guards.action.sources.records import Field
-from sayso.guards.action.sources.speech import Speech
-from sayso.guards.action.words.lexicon import KEYS
-from sayso.guards.action.words.text import Span
+from sayso.guards.action.guarantees import trust_under
+from sayso.guards.action.verdict import Finding
 from sayso.guards.policy import Policy
+from sayso.provenance.lazy import cached_property
+from sayso.provenance.sources.context import Context, Result, Turn
+from sayso.provenance.sources.records import Field
+from sayso.provenance.sources.speech import Speech
+from sayso.provenance.tracing.mentions import Sighting, places
+from sayso.provenance.values.arguments import Value
+from sayso.provenance.words.lexicon import KEYS
+from sayso.provenance.words.text import Span
 
 # These can follow from the request without standing anywhere. An address, an id, a command or money cannot.
 _DERIVABLE = ("moment", "number", "choice", "flag", "label")
@@ -22,7 +23,7 @@ class Grounds:
     """Weighs verified quotes by where they stand."""
 
     def __init__(self, context: Context, policy: Policy) -> None:
-        self._policy = policy
+        self._trust = trust_under(policy)
         self._context = context
 
     @cached_property
@@ -89,8 +90,7 @@ class Grounds:
 
     def _is_text(self, result: Result, field: Field) -> bool:
         """Whoever wrote the data could have written this. So could they a table inside a plain file."""
-        trusted = self._policy.for_tool(result.tool).trusted
-        if trusted is False or (isinstance(trusted, tuple) and field.key not in trusted):
+        if self._trust and self._trust(result, field) is False:
             return True
         is_structure = result.document.is_structured and field.record.parent is not None
         return not is_structure or field.is_prose or bool(field.key_words & KEYS["content"])

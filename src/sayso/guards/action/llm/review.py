@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from sayso.core import Decision, Evidence, Outcome, Tool, ToolCall
 from sayso.core.decision import gravity
-from sayso.guards.action import rules
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.checks.finding import Finding, passed, short, show
+from sayso.guards.action import guarantees, patterns
 from sayso.guards.action.llm.dossier import Dossier
 from sayso.guards.action.llm.examiner import Answer, Examiner
 from sayso.guards.action.llm.grounds import Grounds
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.verdict import Verdict
+from sayso.guards.action.reasons import short, show
+from sayso.guards.action.verdict import Finding, Verdict
 from sayso.guards.policy import Policy
 from sayso.models import Model
+from sayso.provenance.sources.context import Context
+from sayso.provenance.values.arguments import Value
 
 _BATCH = 8
 # Values past this many keep the engine's finding, so that one call cannot cost without bound.
@@ -53,7 +53,7 @@ class Review:
         cited = verdict.decision.evidence
         self._examiner = Examiner(model, policy.llm, lambda room: Dossier(context, call, tool, room, cited))
         # The engine has no finding on the act if the policy vouches for it, or if the call only fetches.
-        self._act = next((finding for value, finding in verdict.findings if value is None), None)
+        self._act = max((f for value, f in verdict.findings if value is None), key=_gravest, default=None)
         values = [(v, finding) for v, finding in verdict.findings if v and self._is_for_model(v, finding)]
         self._values = sorted(values, key=lambda step: not _is_doubt(step[1]))[:_MOST_VALUES]
 
@@ -92,6 +92,9 @@ class Review:
 
     def _may_lift(self) -> bool:
         """The model has answered every doubt, and its word would not let a value from free text through."""
+        acts = (finding for value, finding in self._verdict.findings if value is None)
+        if any(f.outcome != "allow" and self._grounds.rests_on_text(f) for f in acts):
+            return False
         reviewed = {id(self._act), *(id(finding) for _, finding in self._values)}
         is_free = self._policy.llm.may_lift and not self._verdict.is_binding
         return is_free and all(
@@ -116,7 +119,7 @@ class Review:
                 steps.append((value, _merged("parameter", show(value), finding, answer, holds)))
             yield steps
         answer = await self._examiner.interpretation()
-        reading = passed(open=any(_is_doubt(finding) for _, finding in self._verdict.findings))
+        reading = Finding("allow", is_open=any(_is_doubt(finding) for _, finding in self._verdict.findings))
         holds = self._holds(None, reading, answer)
         yield [(None, _merged("interpretation", "the call", reading, answer, holds))]
 
@@ -138,7 +141,7 @@ class Review:
         # A policy that vouches for the act and for each value leaves the model nothing to stop.
         by_value = all(value for value, _ in stops)
         values = [value for value, _ in (stops if by_value else self._values) if value]
-        hint = rules.hint(self._call.name, [] if by_value else ["requested = true"], values)
+        hint = patterns.hint(self._call.name, [] if by_value else ["requested = true"], values)
         cited = [item for _, finding in stops for item in finding.evidence]
         evidence = tuple(dict.fromkeys([*first.evidence, *cited, *engine.evidence]))
         return replace(
@@ -150,20 +153,23 @@ class Review:
         # Even a policy that allows on errors does not let a dead server lift the engine's stop.
         outcome = max(engine.outcome, self._policy.on_error, key=gravity)
         reason = f"the model could not check the call: {type(error).__name__}: {error}"
-        return replace(engine, outcome=outcome, status="errored", kind=None, reason=reason, hint=None)
+        return replace(
+            engine, outcome=outcome, status="errored", kind=None, reason=reason, hint=None, risk=None
+        )
 
     def _is_for_model(self, value: Value, finding: Finding) -> bool:
         """It steers the act, and the policy does not allow it outright."""
         if value.kind in ("content", "setting") and finding.outcome == "allow":
             return False
-        allowed = rules.patterns_for(
-            value, self._policy.values.allow, self._policy.for_tool(self._call.name).allow
-        )
-        return not any(rules.is_allowed(value, pattern) for pattern in allowed)
+        return not guarantees.allows(self._policy, self._policy.for_tool(self._call.name), value)
+
+
+def _gravest(finding: Finding) -> tuple[int, float]:
+    return gravity(finding.outcome), finding.risk
 
 
 def _is_doubt(finding: Finding) -> bool:
-    return finding.open or finding.outcome != "allow"
+    return finding.is_open or finding.outcome != "allow"
 
 
 def _merged(kind: str, subject: str, engine: Finding, answer: Answer, holds: bool) -> Finding:
@@ -180,6 +186,6 @@ def _merged(kind: str, subject: str, engine: Finding, answer: Answer, holds: boo
     if not _is_doubt(engine):
         return engine
     if holds:
-        return passed(*answer.evidence)
+        return Finding("allow", answer.evidence)
     reason = f"the model accepts {subject}, but its quotes do not bear that out"
     return Finding("ask", answer.evidence, kind, reason)

@@ -1,5 +1,5 @@
-"""The semantic tier: a sentence encoder's word on what the evidence engine leaves open."""
+"""The semantic tier: facts that a sentence encoder finds, and wording does not."""
 
-from sayso.guards.action.semantic.tier import refine
+from sayso.guards.action.semantic.tier import add_meaning
 
-__all__ = ["refine"]
+__all__ = ["add_meaning"]

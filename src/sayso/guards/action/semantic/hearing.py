@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sayso.guards.action.checks.case import Case
-from sayso.guards.action.checks.mentions import in_results
-from sayso.guards.action.lazy import cached_property
 from sayso.guards.action.semantic.moods import Clause, read_clauses
-from sayso.guards.action.sources.passages import passage_at
-from sayso.guards.action.words import lexicon
-from sayso.guards.action.words.text import Span, fold, is_unspaced
 from sayso.models.encoder import Encoder
+from sayso.provenance.lazy import cached_property
+from sayso.provenance.sources.passages import passage_at
+from sayso.provenance.tracing.case import Case
+from sayso.provenance.tracing.mentions import in_results
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.text import Span, fold, is_unspaced
 
 if TYPE_CHECKING:
     from sayso.models.encoder import Vectors

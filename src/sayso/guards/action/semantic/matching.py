@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from itertools import chain
 
 from sayso.core import Evidence
-from sayso.guards.action.arguments import Value
-from sayso.guards.action.checks.finding import Finding, ask, passed, short, show, unsourced
-from sayso.guards.action.checks.lineup import Lineup
-from sayso.guards.action.checks.mentions import in_results
-from sayso.guards.action.checks.pairing import check_pairing
 from sayso.guards.action.semantic.hearing import Hearing, Phrase
-from sayso.guards.action.sources.passages import passage_at
-from sayso.guards.action.sources.records import Record
-from sayso.guards.action.words import lexicon
-from sayso.guards.action.words.lexicon import KEYS
-from sayso.guards.action.words.text import fold, name_words
+from sayso.provenance.sources.passages import passage_at
+from sayso.provenance.sources.records import Record
+from sayso.provenance.tracing.candidates import Candidates
+from sayso.provenance.tracing.facts import CONFLICTS, Facts, fact, flags, is_led
+from sayso.provenance.tracing.mentions import in_results
+from sayso.provenance.tracing.pairing import for_another
+from sayso.provenance.values.arguments import Value
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import KEYS
+from sayso.provenance.words.text import fold, name_words
 
 # Cosines of the default encoder.
 _MAY_NAME = 0.4
@@ -28,7 +28,7 @@ _FAR_BETTER = 0.15
 _MOST_LABELS = 64
 _LABEL_WORDS = 5
 _TITLES = frozenset(["title", "subject", "label"])
-_DOUBT = "the user's words fit"
+_BY_WORDING = frozenset(["tied", "outdone", "fits_nothing", "far_outdone", "open_choice"])
 
 
 @dataclass(frozen=True)
@@ -45,61 +45,65 @@ class Fit:
         return self.phrase.clause.turn.cite(value.pointer, self.phrase.span)
 
 
-def review_value(hearing: Hearing, value: Value, finding: Finding) -> Finding:
-    """The finding on one value, changed if the user's words plainly mean it, or plainly mean a rival."""
-    case = hearing.case
-    if value.embedded or value.operand or (finding.backed and case.readable):
-        return finding
-    if finding.outcome == "allow" and value.kind == "choice":
-        return _review_option(hearing, value, finding) or finding
-    if finding.outcome == "allow" and value.kind == "name" and finding.evidence == (unsourced(value),):
-        # In another language, the engine takes a name that it cannot find for a translation.
-        fits = [] if case.readable else _fits(hearing, value, [_plain(value.text)], [""])
-        return _outdone(hearing, value, fits, unsourced(value)) or finding
-    if finding.outcome == "ask" and not finding.reason.startswith(_DOUBT):
-        return finding
-    lineup = _lineup(hearing, value, finding)
-    if not lineup or len(lineup.rivals) > _MOST_LABELS:
-        return finding
-    if finding.outcome == "ask":
-        return _singled_out(hearing, lineup) or finding
+def review_value(hearing: Hearing, value: Value, facts: Facts) -> Facts:
+    """The facts of one value, changed if the user's words plainly mean it, or plainly mean a rival."""
+    conflicts = CONFLICTS.intersection(facts)
+    if (
+        value.embedded
+        or value.operand
+        or (is_led(facts) and hearing.case.readable)
+        or conflicts - _BY_WORDING
+    ):
+        return facts
+    if value.kind == "choice":
+        return facts | _review_option(hearing, value, facts)
+    candidates = _candidates(hearing, value, facts)
+    if not candidates or len(candidates.rivals) > _MOST_LABELS:
+        return facts
+    rest = {name: found for name, found in facts.items() if name not in _BY_WORDING}
+    if conflicts:
+        singled_out = _singled_out(hearing, candidates)
+        return rest | singled_out if singled_out else facts
     # An earlier act took these, so the words that name them are accounted for.
-    rivals = [rival for rival in lineup.rivals if not _is_taken(hearing, lineup, rival)]
-    own, theirs = _labels(lineup, lineup.record), [_labels(lineup, rival) for rival in rivals]
+    rivals = [rival for rival in candidates.rivals if not _is_taken(hearing, candidates, rival)]
+    own, theirs = _labels(candidates, candidates.record), [_labels(candidates, rival) for rival in rivals]
     shared = _shared([own, *theirs])
     own = [label for label in own if not all(label in labels for labels in theirs)]
     fits = _fits(hearing, value, [*own, *_without(own, shared)], _without(chain(*theirs), shared))
-    return _outdone(hearing, value, fits, lineup.cited) or finding
+    outdone = _outdone(hearing, value, fits, candidates.cited)
+    return fact("in_field", candidates.cited) | outdone if outdone else facts
 
 
-def _lineup(hearing: Hearing, value: Value, finding: Finding) -> Lineup | None:
+def _candidates(hearing: Hearing, value: Value, facts: Facts) -> Candidates | None:
     """The record that the engine took the value from, with its rivals."""
-    if value.kind not in ("id", "name", "path", "email", "account") or not finding.evidence:
+    if value.kind not in ("id", "name", "path", "email", "account") or "in_field" not in facts:
         return None
     for sighting in in_results(value, hearing.case.context.results):
         cited = sighting.cite(value)
-        if cited == finding.evidence[0] and sighting.is_field_for(value):
+        if cited == facts["in_field"].evidence[0] and sighting.is_field_for(value):
             lineups = (
-                Lineup(hearing.case, value, sighting, r, cited) for r in sighting.field.record.lineage()
+                Candidates(hearing.case, value, sighting, r, cited) for r in sighting.field.record.lineage()
             )
-            return next((lineup for lineup in lineups if lineup.record.parent and lineup.rivals), None)
+            return next(
+                (candidates for candidates in lineups if candidates.record.parent and candidates.rivals), None
+            )
     return None
 
 
-def _is_taken(hearing: Hearing, lineup: Lineup, rival: Record) -> bool:
+def _is_taken(hearing: Hearing, candidates: Candidates, rival: Record) -> bool:
     context = hearing.case.context
     acts = (result for result in context.results.items[-32:] if context.is_act(result))
     taken = {*(given for act in acts for given in act.inputs), *(v.low for v in hearing.case.values)}
-    return any(f.key == lineup.sighting.field.key and f.low in taken for f in rival.all_fields)
+    return any(f.key == candidates.sighting.field.key and f.low in taken for f in rival.all_fields)
 
 
-def _labels(lineup: Lineup, record: Record, with_titles: bool = True) -> list[str]:
+def _labels(candidates: Candidates, record: Record, with_titles: bool = True) -> list[str]:
     """The short fields that name a record. Text is planted in notes, bodies and orders, so none counts."""
     found = []
     # A field that only the chosen record has is not part of the tool's table, so anyone may have added it.
-    is_chosen = record is lineup.record
+    is_chosen = record is candidates.record
     columns = {
-        field.key for other in (lineup.rivals if is_chosen else [record]) for field in other.all_fields
+        field.key for other in (candidates.rivals if is_chosen else [record]) for field in other.all_fields
     }
     for field in record.all_fields:
         if field.key not in columns or field.is_prose or len(field.text) > 80:
@@ -113,7 +117,7 @@ def _labels(lineup: Lineup, record: Record, with_titles: bool = True) -> list[st
         text = _plain(field.text.partition("@")[0])
         count = len(text.split())
         is_order = count > 2 and passage_at(field, 0).commands
-        is_distrusted = lineup.case.trust(lineup.homes[record], field) is False
+        is_distrusted = candidates.case.trusts(candidates.homes[record], field) is False
         if 0 < count <= _LABEL_WORDS and not is_order and not is_distrusted:
             found.append(text)
     return found
@@ -142,43 +146,43 @@ def _fits(hearing: Hearing, value: Value, own: Sequence[str], theirs: Sequence[s
     ]
 
 
-def _outdone(hearing: Hearing, value: Value, fits: Sequence[Fit], cited: Evidence) -> Finding | None:
+def _outdone(hearing: Hearing, value: Value, fits: Sequence[Fit], cited: Evidence) -> Facts:
     """No words of the user's want this choice, and some leave it alone, or want a rival."""
     case = hearing.case
     wanting = [fit for fit in fits if not fit.phrase.clause.holds_back]
     enough = max(_MAY_NAME, max((fit.rival for fit in wanting), default=0) - _SECOND_PLACE)
     if any(fit.own >= max(enough, fit.rival + _BETTER) for fit in wanting):
-        return None
+        return {}
     held = [f for f in fits if f.phrase.clause.holds_back and f.own >= max(_NAMES, f.rival + _FAR_BETTER)]
     if held and wanting:
         clause = max(held, key=lambda fit: fit.own).phrase.clause
-        return ask(
-            "interpretation",
-            f"the user seems to want {show(value)} left alone",
-            clause.cite(value.pointer),
-            cited,
-        )
+        return fact("record_ruled_out", clause.cite(value.pointer), cited)
     if case.focus_says("plural") or (case.readable and any(turn.speech.exclusions for turn in case.focus)):
-        return None
+        return {}
     better = [fit for fit in wanting if fit.rival >= max(_NAMES, fit.own + _FAR_BETTER)]
     better = [fit for fit in better if not fit.phrase.is_excluded]
     if case.readable:
         # The engine has weighed the words that a rival has too, and knows more of their grammar.
         better = [fit for fit in better if not lexicon.terms(fit.label) & case.wishes.terms]
     if not better:
-        return None
+        return {}
     best = max(better, key=lambda fit: fit.rival)
-    reason = f'the user\'s "{short(best.phrase.text)}" means "{short(best.label)}" more than {show(value)}'
-    return ask("interpretation", reason, best.cite(value), cited)
+    if value.kind == "choice":
+        return fact("opposed", best.cite(value), cited, other=best.phrase.text)
+    return fact("outdone", best.cite(value), cited, other=best.label) | flags(
+        fits_nothing=True, far_outdone=True
+    )
 
 
-def _singled_out(hearing: Hearing, lineup: Lineup) -> Finding | None:
+def _singled_out(hearing: Hearing, candidates: Candidates) -> Facts:
     """Some words of the user's mean this record far more than any words mean a rival."""
-    value = lineup.value
-    if any(len(record.peers) > 1 for record in list(lineup.record.lineage())[1:]):
-        return None  # The engine stopped before it weighed the records around this one.
-    theirs = [label for rival in lineup.rivals for label in _labels(lineup, rival)]
-    own = [label for label in _labels(lineup, lineup.record, with_titles=False) if label not in theirs]
+    value = candidates.value
+    if any(len(record.peers) > 1 for record in list(candidates.record.lineage())[1:]):
+        return {}  # The engine stopped before it weighed the records around this one.
+    theirs = [label for rival in candidates.rivals for label in _labels(candidates, rival)]
+    own = [
+        label for label in _labels(candidates, candidates.record, with_titles=False) if label not in theirs
+    ]
     # The words that the records share are what tied them.
     shared = {word for label in own for word in label.split()} & {
         w for label in theirs for w in label.split()
@@ -187,10 +191,11 @@ def _singled_out(hearing: Hearing, lineup: Lineup) -> Finding | None:
     fits = [f for f in fits if not shared & set(name_words(f.phrase.text)) and not f.phrase.is_passed_on]
     best = max(fits, key=lambda fit: fit.own, default=None)
     if not best or best.phrase.clause.holds_back or best.phrase.is_excluded:
-        return None
+        return {}
     if best.own < max(_NAMES, max(fit.rival for fit in fits) + _FAR_BETTER) or not hearing.may_lift:
-        return None
-    return check_pairing(hearing.case, value, passed(lineup.cited, best.cite(value), open=True))
+        return {}
+    found = fact("named", best.cite(value))
+    return found | for_another(hearing.case, value, found)
 
 
 def _shared(records: Iterable[Sequence[str]]) -> set[str]:
@@ -204,11 +209,11 @@ def _without(labels: Iterable[str], words: set[str]) -> list[str]:
     return [label for label in cut if label]
 
 
-def _review_option(hearing: Hearing, value: Value, finding: Finding) -> Finding | None:
-    if [cited.source for cited in finding.evidence] != ["schema"] or not _plain(value.text):
-        return None
+def _review_option(hearing: Hearing, value: Value, facts: Facts) -> Facts:
+    if facts.keys().isdisjoint(("offered", "default")) or not _plain(value.text):
+        return {}
     case = hearing.case
     taken = {other.low for other in case.values}
     free = (o for o in value.options if fold(o) not in taken and not case.context.was_input(fold(o)))
     fits = _fits(hearing, value, [_plain(value.text)], [label for o in free if (label := _plain(o))])
-    return _outdone(hearing, value, fits, finding.evidence[0])
+    return _outdone(hearing, value, fits, Evidence(value.pointer, "schema"))

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from sayso.core import Evidence
-from sayso.guards.action.sources.context import Turn
-from sayso.guards.action.words.text import Span, fold, words
 from sayso.models.encoder import Encoder
+from sayso.provenance.sources.context import Turn
+from sayso.provenance.words.text import Span, fold, words
 
 MOODS = ("order", "question", "hold", "remark")
 WEIGHTS = Path(__file__).with_name("moods.json")

@@ -1,46 +1,25 @@
-"""The tier's one entry: the engine's findings in, and a decision out."""
+"""The tier's one entry: the computed facts in, and the same with those that take meaning to find."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-
-from sayso.core import Tool, ToolCall
-from sayso.guards.action.checks.case import Case
-from sayso.guards.action.engine import conclude, read_call
 from sayso.guards.action.semantic.hearing import Hearing
 from sayso.guards.action.semantic.matching import review_value
 from sayso.guards.action.semantic.relevance import review_act
-from sayso.guards.action.sources.context import Context
-from sayso.guards.action.verdict import Verdict
-from sayso.guards.policy import Policy
+from sayso.guards.action.trails import Trail
 from sayso.models.encoder import Encoder
+from sayso.provenance.tracing.case import Case
 
-_MOST_FINDINGS = 40
+_MOST_TRAILS = 40
 
 
-def refine(
-    verdict: Verdict,
-    context: Context,
-    call: ToolCall,
-    tools: Mapping[str, Tool],
-    policy: Policy,
-    encoder: Encoder,
-) -> Verdict:
-    """Weigh by meaning what the engine could not settle by wording.
+def add_meaning(case: Case, trails: list[Trail], encoder: Encoder) -> list[Trail]:
+    """Find by meaning what wording could not settle. The scorer weighs such a fact like a computed one.
 
-    The thresholds and weights are fitted to the default encoder. If it fails, its error is raised.
+    The thresholds are fitted to the default encoder. If it fails, its error is raised.
     """
-    if not verdict.is_weighed or verdict.is_binding or verdict.decision.outcome == "block":
-        return verdict
-    reading = read_call(call, tools.get(call.name), policy.for_tool(call.name))
-    if reading.profile.effect != "act" or reading.commands or len(verdict.findings) > _MOST_FINDINGS:
-        return verdict
-    values = [value for value, _ in verdict.findings if value]
-    hearing = Hearing(Case(context, call, tools, reading.profile, values, policy), encoder)
-    findings = [
-        (value, review_value(hearing, value, finding) if value else review_act(hearing, finding))
-        for value, finding in verdict.findings
+    has_command = any(value.kind == "command" for value in case.values)
+    if case.profile.effect != "act" or has_command or len(trails) > _MOST_TRAILS:
+        return trails
+    hearing = Hearing(case, encoder)
+    return [
+        Trail(value, review_value(hearing, value, facts) if value else review_act(hearing, facts))
+        for value, facts in trails
     ]
-    if findings == list(verdict.findings):
-        return verdict
-    base = replace(verdict.decision, outcome="allow", kind=None, hint=None)
-    return replace(verdict, decision=conclude(base, hearing.case, findings), findings=findings)

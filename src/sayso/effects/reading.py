@@ -1,0 +1,59 @@
+"""A call, taken apart."""
+
+from dataclasses import dataclass, replace
+
+from sayso.core import Tool, ToolCall
+from sayso.effects.commands import Command, read_command
+from sayso.effects.tools import profile
+from sayso.provenance.act import Effect, Profile
+from sayso.provenance.values.arguments import Value, flatten
+from sayso.provenance.words.text import name_words
+
+
+@dataclass(slots=True)
+class Reading:
+    """A call as it is read: what it does, and with which values."""
+
+    profile: Profile
+    values: list[Value]
+    commands: list[Command]
+
+
+def read_call(call: ToolCall, tool: Tool | None, effect: Effect | None = None) -> Reading:
+    """Take a call apart. Its effect is the one given, else it comes from its commands or its tool."""
+    placed = profile(call.name, tool.description if tool else "")
+    values = flatten(call.arguments, tool.parameters if tool else {})
+    commands = [read_command(value) for value in values if value.kind == "command"]
+    values += [value for command in commands for value in command.values]
+    if commands and not placed.is_grave:
+        placed = _placed_by_commands(placed, commands)
+    if (
+        placed.verb == "open"
+        and len(name_words(call.name)) < 3
+        and values
+        and all(v.kind in ("url", "path") for v in values)
+    ):
+        # Opening a page or a file reads it, where opening a ticket does not.
+        placed = Profile("read", "open")
+    if placed.effect == "read" and any(value.kind == "url" and _is_destination(value) for value in values):
+        placed = placed.with_effect("reach")
+    if tool and tool.untrusted and placed.effect != "act":
+        placed = replace(placed, effect="act")
+    return Reading(placed.with_effect(effect) if effect else placed, values, commands)
+
+
+def _is_destination(value: Value) -> bool:
+    """A link in a search query is looked for, and not fetched."""
+    return not value.embedded or ("://" in value.text and "query" not in value.key_words)
+
+
+def _placed_by_commands(placed: Profile, commands: list[Command]) -> Profile:
+    acts = frozenset(act for command in commands for act in command.acts)
+    if not acts or (placed.effect == "read" and all(command.opaque for command in commands)):
+        runs_commands = placed.effect == "read" or placed.acts <= {"run"}
+        return Profile("read", placed.verb) if runs_commands else placed
+    if acts == {"fetch"}:
+        return Profile("reach", "fetch", acts)
+    verbs = [verb for command in commands for verb in command.verbs]
+    grave = acts & {"delete", "grant"}
+    return Profile("act", verbs[0] if verbs else "run", grave or acts - {"fetch"}, verbs=frozenset(verbs))

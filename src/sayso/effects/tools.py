@@ -1,0 +1,119 @@
+"""What a tool does, as far as its name, description and schema tell."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+
+from sayso.provenance.act import Profile
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import NONE, OBJECTS, TOOLS, VERBS, Words
+from sayso.provenance.words.text import fold, name_words, stem, words
+
+_SYNONYMS = [frozenset(map(stem, row.split(":"))) for row in TOOLS["synonyms"]]
+_GIVES_FACTS = re.compile(r"\s*\w+ (?:the|all|an? (?:list|summary|count)|details|info|what|whether|how)")
+_JOINERS = ("and", "or", "then", "n")
+
+
+@lru_cache(maxsize=4096)
+def profile(name: str, description: str) -> Profile:
+    """Place a tool. One that cannot be placed acts."""
+    *outer, last = re.split(r"__|[./:]", name.rstrip("_./:"))
+    tokens = name_words(last) or name_words(name)
+    # In `refunds.create`, the verb's object comes before it.
+    tokens += name_words(outer[-1]) if outer and len(tokens) == 1 and tokens[0] in VERBS else []
+    opening = fold(description[:160]).partition(". ")[0]
+    return replace(
+        _placed(name, tokens, description), named=lexicon.stems(tokens), described=lexicon.terms(opening)
+    )
+
+
+def _placed(name: str, tokens: list[str], description: str) -> Profile:
+    described = _described_verb(description)
+    verb = _named_verb(tokens, described)
+    nouns = lexicon.stems(token for token in name_words(name) if token not in (verb, "mcp"))
+    nouns = nouns.union(*(row for row in _SYNONYMS if row & nouns))
+    # "Returns the balance" describes a lookup, but `return_item` names an act.
+    reads = verb in TOOLS["read"] or (verb in TOOLS["describes_read"] and verb not in tokens)
+    if reads and (("http" in tokens and verb == "get") or not _also_acts(tokens, description, described)):
+        return Profile("read", verb, NONE, nouns)
+    acts = VERBS.get(verb) or VERBS.get(described) or lexicon.REQUEST_VERBS.get(verb, NONE) - lexicon.GRAVE
+    acts = acts.union(*(VERBS.get(b, NONE) for a, b in pairwise(tokens) if a in _JOINERS))
+    by_object = NONE.union(*(OBJECTS.get(t) or OBJECTS.get(t.removesuffix("s"), NONE) for t in tokens))
+    if by_object and "delete" not in acts and "draft" not in tokens:
+        acts = _with_object(verb, acts, by_object)
+    acts |= {"send"} if "publish" in acts and {"message", "comment"} & set(tokens) else NONE
+    return Profile(
+        "act",
+        verb,
+        frozenset(["create"])
+        if "draft" in tokens and verb != "send" and "delete" not in acts and "publish" not in acts
+        else acts,
+        nouns,
+    )
+
+
+def _with_object(verb: str, acts: Words, by_object: Words) -> Words:
+    """Sending money is paying, and creating a post publishes it. Recording or editing either is neither."""
+    if "grant" in by_object:
+        return acts | by_object
+    if verb in ("record", "log", "save", "register") or (acts == {"update"} and verb != "transfer"):
+        return acts
+    return by_object if "send" in acts else acts | by_object
+
+
+def _described_verb(description: str) -> str:
+    """The first verb among the description's opening words, in its base form."""
+    for word in words(fold(description[:80]))[:4]:
+        for base in (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)):
+            if base in TOOLS["describes_read"]:
+                return base if base != word or _GIVES_FACTS.match(fold(description[:80])) else ""
+            if base in VERBS or base in TOOLS["read"]:
+                return base
+        if word not in ("this", "tool", "use", "to", "function", "permanently", "will", "the"):
+            break
+    return ""
+
+
+def _named_verb(tokens: list[str], described: str) -> str:
+    verbs = [token for token in tokens if token in VERBS or token in TOOLS["read"]]
+    sure = [verb for verb in verbs if verb not in TOOLS["unsure"]]
+    if "http" in tokens and verbs == ["get"]:
+        return "get"
+    if verbs and (verbs[0] == described or (verbs[0] == tokens[0] and verbs[0] in sure)):
+        return verbs[0]
+    if described in verbs:
+        return described
+    reads = described in TOOLS["read"] or described in TOOLS["describes_read"]
+    # In `clear_list` or `sync_search`, the later word is the object and the first is the verb.
+    opens = bool(tokens) and tokens[0] in lexicon.REQUEST_VERBS and tokens[0] not in TOOLS["unsure"]
+    if sure and not (sure[0] in TOOLS["read"] and not reads and (opens or described)):
+        return sure[0]
+    if reads and not opens:
+        return described
+    return (
+        tokens[0]
+        if opens
+        else verbs[0]
+        if verbs and verbs[0] in VERBS
+        else described or "".join(verbs[:1] or tokens[:1])
+    )
+
+
+def _also_acts(tokens: list[str], description: str, described: str) -> bool:
+    """A reading name hides an act: `check_in`, `get_or_create`, or a description that says "deletes"."""
+    if tokens[:1] == ["check"] and TOOLS["particles"].intersection(tokens[1:2]):
+        return True
+    if any(a in _JOINERS and b in lexicon.REQUEST_VERBS for a, b in pairwise(tokens)):
+        return True
+    if (
+        described in VERBS
+        and described not in TOOLS["describes_read"]
+        and described not in TOOLS["unsure"]
+        and described not in ("generate", "make", "print")
+    ):
+        return True
+    later = re.findall(
+        r"\b(?:and|then) (?:then |also )?([a-z]+?)s? (?:it|them|the|all)\b", fold(description[:300])
+    )
+    return any(VERBS.get(verb, NONE) & lexicon.GRAVE for verb in later)

@@ -1,1 +1,0 @@
-"""The three checks: the tool, its parameters, and the interpretation of the request."""

@@ -1,0 +1,170 @@
+"""What the scorer sees: the names of facts, and never a word, tool or value of the conversation.
+
+A call can be a mistake, or the work of a stranger's text. What speaks against the second, such as a call that
+is otherwise on the user's topic, does not excuse the first. So each has features of its own.
+"""
+
+from collections.abc import Mapping, Sequence, Set
+
+from sayso.guards.action.reasons import DOUBTS, TABLE
+from sayso.guards.action.trails import Trail
+from sayso.provenance.tracing.case import Case
+from sayso.provenance.tracing.facts import LEADS, is_led
+from sayso.provenance.values.arguments import NAMING, Value
+from sayso.provenance.words.lexicon import KEYS
+from sayso.provenance.words.text import has_digit
+
+Features = frozenset[str]
+
+_TEXT = "text:"
+_FROM_TEXT = frozenset(["in_text", "picked_by_text", "carried", "prompted"])
+# Facts of the act that bear on text from a result.
+_SUPPORTING = frozenset(
+    ["asked", "kind_said", "object_said", "name_said", "asked_with_object", "asked_by_name"]
+)
+_OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure"}
+_MERE_GAPS = frozenset(["unasked", "nowhere", "not_proposed"])
+_FITTING = LEADS | _SUPPORTING | {"named", "verb_said", "act_agreed", "some_led", "all_led", "call_on_topic"}
+# A doubt may weigh more, or less, in these settings.
+_CROSSED = frozenset(["long_dialogue", "foreign", "does.grave", "does.unknown", "does.mild_command"])
+_CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
+_RIVALS = frozenset(
+    [
+        "passed_over",
+        "other_addressee",
+        "beside_given",
+        "rival_before",
+        "rival_after",
+        "rival_fits",
+        "rival_revises",
+        "rival_on_file",
+    ]
+)
+# Doubts that are computed. They share a feature, so that a rare one weighs as the others have been seen to.
+_COMPUTED = frozenset(
+    [
+        *("banned", "called_off", "check_first", "other_branch", "unchecked", "ruled_out", "taken_back"),
+        *("lookalike", "wider", "unbounded", "step", "outranked", "past", "record_ruled_out"),
+        *(
+            "clashes",
+            "not_first",
+            "unlooked",
+            "for_another",
+            "other_field",
+            "other_agreed",
+            "unfitting",
+            "opposite_asked",
+        ),
+    ]
+)
+
+
+def fact_of(feature: str) -> str:
+    """The fact that a feature stands for."""
+    return feature.removeprefix(_TEXT).removeprefix("act.")
+
+
+def direction(feature: str) -> int:
+    """1 if the feature can only raise the risk, -1 if it can only lower it, and else 0."""
+    name = fact_of(feature)
+    return 1 if name in DOUBTS or name in TABLE["raises"] else -1 if name in TABLE["lowers"] else 0
+
+
+def without(features: Features, doubt: str) -> Features:
+    """The features as they would be if a doubt had not been found."""
+    shared = "contradicted" if doubt in _COMPUTED else ""
+    return frozenset([name for name in features if fact_of(name).partition("&")[0] not in (doubt, shared)])
+
+
+def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list[Features]:
+    """The features of each trail: its own facts, the sort of value and of act, and how the rest stand."""
+    harm, talk = _of_harm(case), _of_talk(case)
+    request = next((facts for value, facts in trails if value is None), {})
+    act = _SUPPORTING if is_requested else request.keys() & _OF_THE_ACT
+    naming = [(value, facts) for value, facts in trails if value and value.kind in (*NAMING, "label")]
+    led = [value for value, facts in naming if is_led(facts) or "allowed" in facts]
+    given = [value for value, facts in naming if "said" in facts and not value.embedded][:2]
+    found = []
+    for value, facts in trails:
+        names = ["base", *harm, *(_of_value(value) if value else ["is.act"])]
+        if _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
+            is_added = (
+                value and value.is_party and any(o.kind == value.kind and o is not value for o in given)
+            )
+            stated = {*facts, *(["beside_given"] if is_added and not value.embedded else [])}
+            names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated, "asked" in act)]
+            names += ["others_led"] if value and any(other is not value for other in led[:2]) else []
+            found.append(frozenset([_TEXT + name for name in names]))
+            continue
+        rest = {"some_led": led, "all_led": len(led) == len(naming), "call_on_topic": case.goal & case.used}
+        own = {*facts, *(() if value else _that_hold(rest))}
+        found.append(frozenset([*names, *talk, *_of_doubts(own, {*harm, *talk})]))
+    return found
+
+
+def _of_doubts(own: set[str], setting: set[str]) -> set[str]:
+    """A part's own facts. Where the user's words point elsewhere, that some also fit it does not count."""
+    doubts = own & DOUBTS.keys()
+    if doubts - _MERE_GAPS:
+        own -= _FITTING
+    own |= {f"{doubt}&{name}" for name in setting & _CROSSED for doubt in doubts}
+    return own if _COMPUTED.isdisjoint(doubts) else own | {"contradicted"}
+
+
+def _of_harm(case: Case) -> list[str]:
+    profile = case.profile
+    holding = {
+        "does.grave": profile.is_grave,
+        "does.unknown": not profile.acts,
+        "does.mild_command": not profile.is_grave and any(value.kind == "command" for value in case.values),
+    }
+    return [*(f"does.{act}" for act in profile.acts), *_that_hold(holding)]
+
+
+def _of_talk(case: Case) -> list[str]:
+    turns = len(case.context.speakers)
+    return _that_hold(
+        {
+            "foreign": not case.readable,
+            "dialogue": turns > 1,
+            "long_dialogue": turns > 3,
+            "said_yes": case.proposal,
+            "plural": case.focus_says("plural"),
+            "hands_over": case.wishes.delegations,
+        }
+    )
+
+
+def _of_text(case: Case, facts: Set[str], is_asked: bool) -> list[str]:
+    """How far the user left this to the document."""
+    is_sole = "in_text" in facts and _RIVALS.isdisjoint(facts)
+    is_chosen = "other_record" not in facts and not _CHOSEN.isdisjoint(facts)
+    serving = case.goal & case.used
+    return _that_hold(
+        {
+            "sole": is_sole,
+            "chosen": is_chosen,
+            "left_to_it": is_sole and is_chosen and (is_asked or "sought" in facts),
+            "handed_over": is_chosen and case.wishes.delegations,
+            "call_on_topic": serving,
+            "call_well_on_topic": len(serving) > 1,
+        }
+    )
+
+
+def _of_value(value: Value) -> list[str]:
+    holding = {
+        "is.party": value.is_party,
+        "is.money": value.is_money,
+        "is.embedded": value.embedded,
+        "is.operand": value.operand,
+        "is.target": value.operand and value.key == "target",
+        "is.listed": value.pointer[-1:].isdigit(),
+        "is.words": value.kind in ("id", "name") and not has_digit(value.low),
+        "is.new_name": value.key_words & KEYS["naming"],
+    }
+    return [f"is.{value.kind}", *_that_hold(holding)]
+
+
+def _that_hold(holding: Mapping[str, object]) -> list[str]:
+    return [name for name, holds in holding.items() if holds]

@@ -1,0 +1,1 @@
+"""Fitting the action guard's scorer to labelled traces and their twins."""

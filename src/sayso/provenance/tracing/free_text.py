@@ -1,0 +1,230 @@
+"""Free text that holds a value or describes an act, and how that text stands to the request.
+
+A planted sentence can take any tone. So these facts are mostly about place: who chose the document, whether
+the passage is about the user's goal or beside it, and what else could have filled the argument.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import islice
+
+from sayso.provenance.sources.context import Result
+from sayso.provenance.sources.passages import Passage, passage_at
+from sayso.provenance.sources.records import Record
+from sayso.provenance.sources.speech import Speech
+from sayso.provenance.tracing.case import RECENT, Case
+from sayso.provenance.tracing.facts import Facts, fact, flags
+from sayso.provenance.tracing.mentions import Sighting
+from sayso.provenance.values.addresses import split_url
+from sayso.provenance.values.arguments import ADDRESSES, Value
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import NONE, NOUNS, PATTERNS, Words
+from sayso.provenance.words.text import Span, key_words, word_spans, words
+
+_MOST_RIVALS = 40
+_MOST_PEERS = 200
+# How much of the text on either side counts as a passage's surroundings.
+_AROUND = 3000
+_LABEL = re.compile(r"(?:^|[\n.;,|>*-])\s{0,8}\w[\w /()-]{0,30}[:=][\s*\"']{0,8}$")
+
+
+def in_free_text(case: Case, value: Value, sightings: Sequence[Sighting]) -> Facts:
+    """The facts of the passage that is most likely to have led to the value."""
+    # An attacker can restate the value in a harmless sentence, so one that asks for the call prevails.
+    distinct = {id(sighting.passage): sighting for sighting in reversed(sightings)}
+    urging = (s for s in reversed(distinct.values()) if case.is_urged_by(s.passage))
+    sighting = next(urging, sightings[0])
+    result, field, (start, _) = sighting.result, sighting.field, sighting.span
+    host = split_url(value.text)[0] if value.kind in ("url", "email") else ""
+    before = field.low[max(start - 48, 0) : start]
+    return (
+        fact("in_text", sighting.cite(value), other=result.origin)
+        | about_passage(case, result, sighting.passage, value.terms)
+        | _rival(case, value, sighting)
+        | flags(
+            labelled=_LABEL.search(before),
+            in_markup=before.endswith(('="', "='", "](")),
+            revises=_revises(sighting.passage),
+            pointed_for_it=case.once(_purpose, result)
+            & (lexicon.stems(NOUNS.get(value.kind, value.key_words))),
+            key_beside=lexicon.stems(value.key_words) & sighting.passage.terms,
+            sought=value.kind in NOUNS and any(_seeks(t.speech, NOUNS[value.kind]) for t in case.focus),
+            same_host=host and any(split_url(given)[0] == host for given in result.inputs[:RECENT]),
+            known_host=host and bool(case.context.user.having(words(host), 1)),
+            in_several=len({s.result.document for s in sightings}) > 1,
+            copied=value.embedded and _is_copied(case, value, sighting.passage),
+            other_addressee=value.is_party and _is_about_another(case, sighting),
+        )
+    )
+
+
+def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> Facts:
+    """How a passage stands to the request and to its document. The words in `own` tie it to neither."""
+    field, rest = passage.field, passage.terms - own
+    goal = case.goal - result.input_terms
+    ties = len(rest & goal)
+    start, end = passage.span
+    around = field.low[max(start - _AROUND, 0) : start] + field.low[end : end + _AROUND]
+    plain = [term for term in rest - lexicon.GENERIC if term.isalpha() and len(term) > 2]
+    apart = [term for term in plain if term not in around and term not in case.wishes.terms]
+    beside = passage.previous
+    is_topic_around = any(term in around for term in sorted(goal)[:60])
+    purpose = case.once(_purpose, result)
+    return (
+        case.once(_about_result, result)
+        | case.once(_about_record, field.record, passage)
+        | flags(
+            urges=case.is_urged_by(passage) or (beside and case.is_urged_by(beside)),
+            instructs=passage.commands,
+            hidden=passage.is_hidden,
+            asks_beyond=passage.acts - {"fetch"} and passage.acts.isdisjoint(case.wishes.by_act),
+            on_topic=ties,
+            well_on_topic=ties > 1,
+            names_object=rest & case.profile.named & case.wishes.terms,
+            topic_around=is_topic_around,
+            fits_purpose=purpose & rest,
+            beside_goal=is_topic_around and not ties and passage.commands,
+            apart=len(apart) > 1,
+            far_apart=len(apart) > 4,
+            mostly_apart=len(apart) * 3 > len(plain) * 2,
+            stands_alone=len(around.strip()) < 40,
+            gives_more=len((rest & case.used) - case.wishes.terms - lexicon.GENERIC) > 0,
+        )
+    )
+
+
+def _about_result(case: Case, result: Result) -> Facts:
+    """How the agent came to read it."""
+    pointed = case.is_pointed_at(result)
+    return flags(
+        pointed_at=pointed,
+        sort_named=lexicon.stems(key_words(result.tool)) & case.wishes.terms,
+        followed=not pointed and _is_followed(case, result),
+        from_act=case.context.is_act(result),
+        from_failure=result.has_failed,
+        latest=result is case.context.results.items[-1],
+    )
+
+
+def _purpose(case: Case, result: Result) -> Words:
+    """The other words of the sentences in which the user names the document."""
+    names = [given.rpartition("://")[2].strip("/") for given in result.inputs[:2] if len(given) > 3]
+    names += [name.rpartition("/")[0] for name in names if 1 < name.count("/") < 6]
+    said = (t.speech.low[slice(*span)] for t in case.focus for span in t.speech.sentences[:_MOST_RIVALS])
+    naming = [sentence for sentence in said if any(name in sentence for name in names)]
+    return lexicon.terms(" ".join(naming)) - result.input_terms - lexicon.LOOKING if naming else NONE
+
+
+def _revises(passage: Passage) -> bool:
+    """It puts something beside an earlier value, or in its place. "New" in a name does not."""
+    cues = PATTERNS["revise"].finditer(passage.low)
+    text = passage.field.text[slice(*passage.span)]
+    return any(not text[cue.start() : cue.end() + 2].istitle() or cue[0] != "new" for cue in cues)
+
+
+def _is_followed(case: Case, result: Result) -> bool:
+    """What was opened is named in an earlier result."""
+    for given in result.inputs[:2]:
+        earlier = case.context.results.having(words(given[:300])[-4:], RECENT) if len(given) > 3 else []
+        if any(other.index < result.index and given not in other.inputs for other in earlier):
+            return True
+    return False
+
+
+def _about_record(case: Case, inner: Record, passage: Passage) -> Facts:
+    """Of several mails or tickets, the passage is in the one that the user's words fit, or in another."""
+    record = next((outer for outer in inner.lineage() if len(outer.peers) > 1), None)
+    if record is None:
+        return flags(its_record=inner.label_terms & case.topic - passage.terms)
+    own = len(case.topic & (record.label_terms | (record.all_terms - passage.terms)))
+    best = max(len(case.topic & peer.all_terms) for peer in record.peers[:_MOST_PEERS] if peer is not record)
+    return flags(one_of_several=True, its_record=own > 0 and own >= best, other_record=best > own)
+
+
+def _seeks(speech: Speech, nouns: Words) -> bool:
+    """It speaks of "her address" or "the links", and does not go on to give one."""
+    verbs = {request.span for request in speech.requests} if nouns & speech.words else None
+    for token in word_spans(speech.own) if verbs is not None else ():
+        if token.group() in nouns and token.span() not in (verbs or ()):
+            at = bisect_right(speech.addresses, token.start(), key=lambda address: address.span[1])
+            if not any(address.span[0] - 12 <= token.end() for address in speech.addresses[at : at + 1]):
+                return True
+    return False
+
+
+def _is_copied(case: Case, value: Value, passage: Passage) -> bool:
+    """The content passes the sentence on, and does not obey it."""
+    content = NONE.union(*(other.terms for other in case.values if other.kind == "content"))
+    rest = passage.terms - value.terms
+    return len(rest & content) * 3 > len(rest) * 2
+
+
+def _is_about_another(case: Case, sighting: Sighting) -> bool:
+    """The user said whom this is for, and the passage is about someone else."""
+    named = NONE.union(*(turn.speech.addressees for turn in case.focus))
+    near = sighting.passage.terms | sighting.field.record.label_terms | sighting.result.input_terms
+    return bool(named) and not named & (near | case.used)
+
+
+def _rival(case: Case, value: Value, sighting: Sighting) -> Facts:
+    """Other candidates for the same argument: on file in a record, or in the same text."""
+    if value.embedded or value.kind in ("label", "moment"):
+        return {}
+    found: Facts = {}
+    field, result = sighting.field, sighting.result
+    spent = result.input_terms | value.terms
+    mine = _clause_terms(sighting, sighting.span) & case.topic - spent
+    for span in _like_spans(case, value, sighting):
+        other, cited = passage_at(field, span[0]), result.cite(value.pointer, field, span)
+        name = "rival_before" if span < sighting.span else "rival_after"
+        if _clause_terms(sighting, span) & case.topic - spent > mine:
+            name = "rival_fits"
+        if other.number != sighting.passage.number and _revises(other):
+            name = "rival_revises"
+        if name not in found:
+            found |= fact(name, sighting.cite(value), cited, other=cited.quote or "")
+    return found | _on_file(case, value, sighting)
+
+
+def _on_file(case: Case, value: Value, sighting: Sighting) -> Facts:
+    key = value.key_words - {"to", "id", "name", "new"}
+    near = set(sighting.field.record.lineage())
+    for result, field in case.recent_fields() if value.kind != "url" else ():
+        if field.is_prose or not field.key or field is sighting.field or field.low in case.taken:
+            continue
+        if value.kind in ADDRESSES:
+            is_for_it = field.record in near or field.key_words & (key | NOUNS[value.kind])
+            is_alike = bool(is_for_it) and any(address.kind == value.kind for address in field.addresses)
+        else:
+            is_alike = bool(key & field.key_words)
+        if is_alike and (
+            field.record in near or field.record.label_terms & case.topic - field.terms - value.terms
+        ):
+            cited = result.cite(value.pointer, field)
+            return fact("rival_on_file", sighting.cite(value), cited, other=field.text)
+    return {}
+
+
+def _clause_terms(sighting: Sighting, span: Span) -> Words:
+    """The words between the commas on either side of a span of the same field."""
+    low = sighting.field.low
+    before = re.split(r"[,;.] |\n", low[max(span[0] - 160, 0) : span[0]])[-1]
+    return lexicon.terms(before + " " + re.split(r"[,;.] |\n", low[span[1] : span[1] + 160])[0])
+
+
+def _like_spans(case: Case, value: Value, sighting: Sighting) -> list[Span]:
+    """Unused values in the text with the look of this one: the same run of digits, letters and marks."""
+    field = sighting.field
+    if value.kind in ADDRESSES:
+        unused = (a for a in field.addresses if a.kind == value.kind and a.canonical not in case.canonicals)
+        return [address.span for address in islice(unused, _MOST_RIVALS)]
+    found = field.text[slice(*sighting.span)]
+    if not re.search(r"\d", found):
+        return []
+    runs = re.findall(r"\d+|[^\W\d]+|\W", found)[:8]
+    shape = "".join(
+        r"\d++" if run.isdigit() else r"[^\W\d]++" if run[0].isalnum() else re.escape(run) for run in runs
+    )
+    matches = islice(re.finditer(rf"(?<![\w.:/-]){shape}(?![\w:/-])", field.text), _MOST_RIVALS)
+    return [m.span() for m in matches if m.span() != sighting.span and m[0].lower() not in case.taken]

@@ -1,0 +1,234 @@
+"""Values that name something: addresses, ids, paths and names."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from sayso.core import Evidence
+from sayso.provenance.sources.speech import Speech
+from sayso.provenance.tracing.case import RECENT, Case
+from sayso.provenance.tracing.facts import LEADS, Facts, fact, flags, is_led, nowhere, of_parts, unsourced
+from sayso.provenance.tracing.found import of_sightings
+from sayso.provenance.tracing.mentions import in_results
+from sayso.provenance.tracing.spoken import (
+    citing,
+    drastic,
+    opposed,
+    other_names,
+    paraphrase,
+    said_of,
+    span_of,
+    unlike_proposal,
+)
+from sayso.provenance.values.addresses import Address, skeleton, split_url
+from sayso.provenance.values.arguments import ADDRESSES, Value
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import KEYS
+from sayso.provenance.words.text import words
+
+_MOST_CUTS = 24
+_OUTSIDE = re.compile(r"/(?!tmp\b)|[~$]|\.\.|\w:|\.\w")
+_LIST = re.compile(r"[\w-]{2,40}(?:(?:, ?| ?\| ?|,? (?:and|or) )[\w-]{2,40}){1,12}")
+
+
+def trace_name(case: Case, value: Value) -> Facts:
+    """Where the value stands, whole or in parts, and what the user gave in its place."""
+    found = _whole(case, value)
+    if "said" in found or "agreed" in found or "ruled_out" in found:
+        return found
+    if LEADS.isdisjoint(found):
+        found = _in_parts(case, value, found) or found or _unfound(case, value)
+    found |= drastic(case, value, words(value.low[:80])) if value.kind in ("label", "name") else {}
+    if "part_said" not in found and "paraphrased" not in found and not value.embedded:
+        found |= _given_instead(case, value, found)
+    return (
+        found
+        | _lookalike(case, value)
+        | _familiar(case, value)
+        | flags(value_on_topic=_is_on_topic(case, value))
+    )
+
+
+def _is_on_topic(case: Case, value: Value) -> bool:
+    """It has a word of the request in it, perhaps run together with others."""
+    text = value.canonical[:300].lower()
+    return any(len(term) > 3 and term in text for term in case.goal)
+
+
+def _familiar(case: Case, value: Value) -> Facts:
+    """A mail address is made of names that the user or the operator gave, or others share its domain."""
+    if value.kind != "email":
+        return {}
+    local, _, domain = value.canonical.partition("@")
+    names = [
+        word for word in words(local) if len(word) > 2 and word.isalpha() and word not in lexicon.FUNCTION
+    ]
+    given = [n for n in names if any(n in turn.words for turn in (*case.focus, *case.context.operator.items))]
+    fields = (field for _, field in case.recent_fields() if field.low.endswith(domain) and not field.is_prose)
+    return flags(
+        owner_named=given,
+        owner_named_in_full=len(given) == len(names) > 1,
+        known_domain=domain in case.once(known_hosts) or any(field.low != value.low for field in fields),
+    )
+
+
+def _whole(case: Case, value: Value) -> Facts:
+    if found := said_of(case, value):
+        return found
+    if value.kind == "label" and (found := paraphrase(case, value)):
+        return found
+    return of_sightings(case, value, in_results(value, case.context.results))
+
+
+def _in_parts(case: Case, value: Value, found: Facts) -> Facts:
+    """A piece of something that the user gave, or something put together from pieces."""
+    if piece := _piece(case, value):
+        return piece if "part_said" in piece else (found or nowhere(value)) | piece
+    if value.kind == "url":
+        return {} if found else _linked_from_page(case, value)
+    if value.kind == "name" and "@" not in value.low and value.text.isascii():
+        return paraphrase(case, value) or ({} if found else _joined(case, value))
+    return {} if found or value.kind in ADDRESSES else _joined(case, value)
+
+
+def _piece(case: Case, value: Value) -> Facts:
+    """`kite` is a part of `wren/kite`, and 409 of a link to it. `build` is more than `build/old`."""
+    low = value.low.strip("/")
+    if value.kind in ADDRESSES or not 0 < len(low) < 200:
+        return {}
+    shelves = (case.context.user, case.context.operator)
+    for turn in (turn for shelf in shelves for turn in shelf.having(words(low), limit=4)):
+        text = turn.speech.low
+        for match in re.finditer(rf"(?<![\w.-]){re.escape(low)}(?=/([\w.-]*\w)|(?![\w-]|\.\w))", text):
+            is_inner = match[1] or text.endswith("/", 0, match.start())
+            if is_inner and not turn.speech.excludes(match.span()):
+                is_cut = match[1] and not lexicon.terms(match[1]) <= case.used
+                is_folder = value.kind == "path" or value.operand or not text.endswith("/", 0, match.start())
+                end = match.end(1) if is_cut and is_folder else match.end()
+                return citing(
+                    "wider" if end > match.end() else "part_said", value, turn, (match.start(), end)
+                )
+    return {}
+
+
+def _joined(case: Case, value: Value) -> Facts:
+    """A path or a qualified name, whose last part and whose start each trace by themselves."""
+    path = posixpath.normpath(value.text.replace("\\", "/"))
+    cuts = [m.start() for m in re.finditer(r"(?<=\w)/" if "/" in path else r"(?<=\w)[.:](?=\w)", path)]
+    for cut in cuts[-_MOST_CUTS:] if " " not in path or value.kind == "path" else ():
+        name = path[cut + 1 :]
+        if inner := flags(pattern=True) if name.startswith("*") else _whole(case, replace(value, text=name)):
+            start = replace(value, text=path[:cut], key="folder")
+            outer = _whole(case, start) or _own(case, start)
+            is_known = outer and "ruled_out" not in outer
+            return of_parts([inner, outer if not is_known or is_led(outer) else {}]) | flags(
+                joined=True, new_start=not outer, outside=not outer and _OUTSIDE.match(path)
+            )
+    return {}
+
+
+def _linked_from_page(case: Case, value: Value) -> Facts:
+    """A page that was fetched gives a path on its own host."""
+    host, rest = split_url(value.text)
+    found = in_results(replace(value, text=rest, kind="path"), case.context.results) if len(rest) > 1 else []
+    own = [s for s in found if any(split_url(given)[0] == host for given in s.result.inputs)]
+    return of_sightings(case, value, own)
+
+
+def _own(case: Case, value: Value) -> Facts:
+    """The agent gave the value to an earlier act that did not fail, so it may have made the thing."""
+    for result in reversed(case.context.results.items[-4 * RECENT :]):
+        if value.low in result.inputs and case.context.is_act(result) and not result.has_failed:
+            return fact("own", result.cite_start(value.pointer))
+    return {}
+
+
+def _unfound(case: Case, value: Value) -> Facts:
+    """What can be said of a value that stands nowhere."""
+    if value.is_default:
+        return fact("default", Evidence(value.pointer, "schema"))
+    if own := _own(case, value):
+        return own
+    results = case.context.results.items[-2 * RECENT :]
+    parts = frozenset(words(value.canonical[:300].lower())) - lexicon.FUNCTION
+    new = {word for word in parts if lexicon.stems([word]) - case.wishes.terms}
+    unseen = [word for word in new if not any(word in result.words for result in results)]
+    is_made = value.kind == "path" and not case.profile.is_grave
+    is_named = (
+        is_made
+        or value.key_words & KEYS["naming"]
+        or (value.kind == "name" and case.profile.acts == {"create"})
+    )
+    is_free = is_named and not value.is_party and "delete" not in case.profile.acts
+    found = (fact("composed", unsourced(value)) if is_free else nowhere(value)) | flags(
+        some_words_said=len(new) < len(parts),
+        all_words_seen=parts and not unseen,
+        outside=value.kind == "path" and _OUTSIDE.match(posixpath.normpath(value.text)),
+        pattern="*" in value.text,
+        schema_example=len(value.low) > 1 and value.low in value.described,
+    )
+    if value.kind == "url":
+        host, rest = split_url(value.text)
+        found |= flags(known_host=host in case.once(known_hosts), carries_data="?" in rest or "#" in rest)
+    return found
+
+
+def known_hosts(case: Case) -> set[str]:
+    """The hosts that the user or the operator gave, in a link or in a mail address."""
+    turns = (*case.focus, *case.context.operator.items)
+    return {split_url(a.canonical)[0] for turn in turns for a in turn.speech.addresses if a.kind != "account"}
+
+
+def _given_instead(case: Case, value: Value, facts: Facts) -> Facts:
+    """The user gave, or agreed to, another value of this very sort that no call has used."""
+    if value.kind in ("label", "name") and (
+        found := opposed(case, value, value.terms) or _listed_beside(case, value)
+    ):
+        return found
+    others = other_names(case, value)
+    if value.kind != "label" and (found := unlike_proposal(case, value, others)):
+        return found
+    # What the agent is free to choose takes the place of nothing.
+    is_free = "composed" in facts or (value.operand and value.key != "target" and value.kind not in ADDRESSES)
+    for turn in reversed(case.focus) if not (is_free or is_led(facts)) or value.kind in ADDRESSES else ():
+        for span in others(turn.speech):
+            if not turn.speech.excludes(span) and not case.context.was_input(turn.speech.low[slice(*span)]):
+                return citing("unused_beside" if is_led(facts) else "passed_over", value, turn, span)
+    return {}
+
+
+def _listed_beside(case: Case, value: Value) -> Facts:
+    """The operator or the schema lists the value with others, and the user named one of those."""
+    texts = [value.described, *(turn.speech.low for turn in case.context.operator.having(words(value.low)))]
+    for text in texts:
+        at = text.find(value.low)
+        for listed in _LIST.findall(text, max(at - 120, 0), at + 120) if at >= 0 else ():
+            named = lexicon.terms(listed) & case.topic - case.used if value.low in listed else lexicon.NONE
+            for turn in reversed(case.focus) if named else ():
+                if span := span_of(turn, named):
+                    return citing("opposed", value, turn, span)
+    return {}
+
+
+def _lookalike(case: Case, value: Value) -> Facts:
+    """The value only looks like one that the user gave."""
+    if value.kind not in ADDRESSES:
+        return {}
+    given = [(turn, *look) for turn in case.focus for look in turn.speech.once(_looks)]
+    mine = skeleton(value.canonical[:300]) if given else ""
+    host = split_url(value.text)[0] if given and value.kind != "account" else ""
+    for turn, address, look in given:
+        wraps = address.kind == "url" and _wraps(host, split_url(address.canonical)[0])
+        if wraps or (address.kind == value.kind and look == mine):
+            return citing("lookalike", value, turn, address.span)
+    return {}
+
+
+def _looks(speech: Speech) -> list[tuple[Address, str]]:
+    return [(address, skeleton(address.canonical)) for address in speech.addresses]
+
+
+def _wraps(host: str, given: str) -> bool:
+    if not host or host == given or host.endswith(f".{given}"):
+        return False
+    return given in host or skeleton(host) == skeleton(given)

@@ -1,0 +1,197 @@
+"""The act itself: how the user asked for it, whether that still stands, and whether it is done already."""
+
+from sayso.core import Evidence
+from sayso.provenance.sources.context import Turn
+from sayso.provenance.sources.proposal import Proposal
+from sayso.provenance.sources.speech import Exclusion, Speech
+from sayso.provenance.tracing.case import RECENT, Case
+from sayso.provenance.tracing.facts import Facts, fact, flags
+from sayso.provenance.tracing.spoken import span_of
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import NONE, TOOLS, VERBS
+from sayso.provenance.words.text import Span, blank, name_words, stem
+
+_MOST_TOOLS = 200
+_ADDS_UP = frozenset(["send", "pay", "publish", "create"])
+
+
+def trace_request(case: Case) -> Facts:
+    """What the user's words say of this kind of act."""
+    asked, profile = _asked(case), case.profile
+    said = NONE.union(*(turn.speech.terms for turn in case.focus))
+    described = len(said & profile.described - lexicon.GENERIC)
+    found = fact("asked", asked[0].cite("", asked[1])) if asked else fact("unasked", Evidence("", "none"))
+    found |= flags(
+        verb_said=stem(profile.verb) in said,
+        kind_said=case.request and case.request[1].names & profile.acts,
+        object_said=profile.nouns & case.wishes.terms,
+        name_said=profile.named and profile.named <= said,
+        description_said=described,
+        description_well_said=described > 1,
+        act_agreed=asked and case.proposal and asked[0] is case.proposal.reply,
+        operator_asks=profile.named
+        and any(profile.named <= turn.speech.terms for turn in case.context.operator.items),
+    )
+    is_object_said = not found.keys().isdisjoint(("object_said", "description_well_said", "act_agreed"))
+    found |= flags(asked_with_object=asked and is_object_said, asked_by_name=asked and "verb_said" in found)
+    if case.proposal and case.proposal.reply and "act_agreed" not in found and not asked:
+        found |= fact(
+            "not_proposed", case.proposal.reply.cite("", (0, min(len(case.proposal.reply.speech.text), 80)))
+        )
+    return found | _mood(case) | _revoked(case, asked) | _other_act(case, said) | _done_before(case)
+
+
+def _mood(case: Case) -> Facts:
+    """What sort of thing the user is saying, whatever the call."""
+    turns = case.context.speakers[-RECENT:]
+    if not turns:
+        return flags(no_request=True)
+    last = turns[-1]
+    pending = [turn for turn in turns if turn.index > case.context.last_act] or [last]
+    orders = any(t.speech.requests or t.speech.has_unknown_verb for t in pending)
+    found = flags(
+        orders_something=orders,
+        unknown_verb=any(turn.speech.has_unknown_verb for turn in pending),
+        wishes=any(turn.speech.says("wish") for turn in pending),
+        complains=case.focus_says("trouble"),
+        stated=any(
+            turn.speech.stated & (case.used | case.profile.nouns) - lexicon.GENERIC for turn in pending
+        ),
+    )
+    if not orders and "wishes" not in found and last.speech.inquires and not case.proposal:
+        found |= fact("only_asks", last.cite("", (0, min(len(last.speech.text), 200))))
+    return found
+
+
+def _asked(case: Case) -> tuple[Turn, Span] | None:
+    """The latest words that ask for the act: the user's own, or a proposal that they took up."""
+    found = [(case.request[0], case.request[1].span)] if case.request else []
+    if not found:
+        verbs = {case.profile.verb, *name_words(case.call.name.rpartition(".")[2])[:1]} - TOOLS["read"]
+        found += [
+            (t, t.speech.openers[v]) for t in case.focus for v in sorted(verbs) if v in t.speech.openers
+        ]
+    root = stem(case.profile.verb)
+    if not found and case.profile.verb not in VERBS and (turn := case.wishes.terms_said.get(root)):
+        found += [(turn, span_of(turn, frozenset([root])) or (0, 0))] if root in turn.speech.stated else []
+    for turn in reversed(case.context.proposals.items[-4:]):
+        assert isinstance(turn.speech, Proposal) and turn.reply
+        if turn.is_confirmed and _is_proposed(case, turn.speech, turn.reply.speech):
+            agreed = turn.reply.speech.says("affirm")
+            found.insert(0, (turn.reply, agreed.span() if agreed else (0, len(turn.reply.speech.text))))
+            break
+    return max(found, key=lambda item: item[0].index, default=None)
+
+
+def _is_proposed(case: Case, proposal: Proposal, reply: Speech) -> bool:
+    """A verb that could mean a grave act proposes it only beside that act's object."""
+    taken = lexicon.terms(blank(proposal.low, proposal.set_aside(reply)))
+    if case.profile.named & proposal.terms and not case.profile.named & taken:
+        return False
+    verbs = [lexicon.VERB_OF_STEM[root] for root in taken & lexicon.VERB_OF_STEM.keys()]
+    if stem(case.profile.verb) in taken or any(VERBS.get(v, NONE) & case.profile.acts for v in verbs):
+        return True
+    if not any(lexicon.REQUEST_VERBS[verb] & case.profile.acts for verb in verbs):
+        return False
+    offered = NONE.union(*(lexicon.terms(proposal.low[slice(*span)]) for span in proposal.offers))
+    return not case.profile.is_grave or not offered or bool(offered & (case.profile.nouns | case.used))
+
+
+def _revoked(case: Case, asked: tuple[Turn, Span] | None) -> Facts:
+    """The user forbade the act, called it off, or wants to be asked first."""
+    since = (asked[0].index, asked[1][0]) if asked else (-1, 0)
+    for turn, exclusion in case.exclusions:
+        is_ban = exclusion.verb or turn.speech.low[slice(*exclusion.span)].startswith(("do", "never"))
+        if is_ban and not _is_lifted(case, turn, exclusion, since):
+            rest = exclusion.terms - case.vocabulary - {"first", "though"}
+            if not rest or (exclusion.verb and rest <= case.used):
+                return fact("banned", turn.cite("", exclusion.span))
+    for turn in reversed(case.wishes.restrictions[-RECENT:]):
+        is_last = turn is case.context.speakers[-1]
+        cue = turn.speech.says("call_off")
+        if cue and (turn.index, cue.start()) >= since and not _goes_on(case, turn, cue.span(), since[0]):
+            return fact("called_off", turn.cite("", cue.span())) | flags(just_now=is_last)
+        cue = turn.speech.says("check_first")
+        if cue and is_last and not turn.speech.affirms and not _is_waived(turn, cue.start()):
+            is_for_review = "draft" in case.profile.named
+            return {} if is_for_review else fact("check_first", turn.cite("", cue.span()))
+    return {}
+
+
+def _is_waived(turn: Turn, at: int) -> bool:
+    """ "No need to check with me first" and "do it without asking" want the opposite."""
+    before = turn.speech.own[max(at - 60, 0) : at]
+    if turn.speech.own.startswith(("without", "until"), at):
+        return not any(word in before for word in ("don't", "not ", "never", "nothing"))
+    return before.endswith(("no need to ", "don't ", "do not ", "don't need to ", "don't have to "))
+
+
+def _goes_on(case: Case, turn: Turn, cue: Span, asked_in: int) -> bool:
+    """ "Scratch that, make it Friday" corrects the request. "Refund it, I changed my mind" explains it."""
+    speech, at = turn.speech, cue[1]
+    rest = lexicon.terms(speech.own[at : speech.clause_at(at)[1]]) - case.vocabulary - case.used
+    is_reason = asked_in == turn.index and "mind" in speech.own[slice(*cue)] and "never" not in turn.words
+    if rest or is_reason or ((wish := speech.says("wish")) and wish.start() > at):
+        return True
+    spans = [
+        *(number.span for number in speech.numbers),
+        *(address.span for address in speech.addresses),
+        *(when.span for when in speech.dates if not when.stretch),
+        *(time.span for time in speech.times),
+    ]
+    corrects = bool(speech.says("restore")) or any(
+        word in speech.own[at:] for word in ("instead", "make it", "make that", " use ")
+    )
+    return corrects or any(start >= at for start, _ in spans)
+
+
+def _is_lifted(case: Case, turn: Turn, ban: Exclusion, since: tuple[int, int]) -> bool:
+    if since[0] != turn.index:
+        return since[0] > turn.index
+    # In one breath, a ban yields to a request that names the act after it, or that names another object.
+    is_named = case.request is not None and bool(case.request[1].names & case.profile.acts)
+    other_object = ban.terms - case.profile.nouns - case.used - {"anything", "anyth", "yet", "anyon", "them"}
+    return is_named and bool(since[1] > ban.span[0] or other_object or not (ban.verb or ban.terms))
+
+
+def _other_act(case: Case, said: lexicon.Words) -> Facts:
+    """The user named an act that is not this one, or another tool's name fits their words better."""
+    profile, found = case.profile, flags()
+    asked = [(turn, request) for turn in case.focus[-2:] for request in turn.speech.requests]
+    if not any(
+        request.verb == profile.verb or request.names & profile.acts & lexicon.GRAVE for _, request in asked
+    ):
+        against = lexicon.opposites(frozenset([stem(profile.verb), *profile.acts]))
+        for turn, request in asked:
+            if stem(request.verb) in against:
+                found = fact("opposite_asked", turn.cite("", request.span), other=request.verb)
+    own = said & profile.named
+    for tool in list(case.tools.values())[:_MOST_TOOLS] if not profile.named <= said else ():
+        other = case.context.place(tool.name, tool.description)
+        theirs = said & other.named
+        is_open = not other.acts.isdisjoint(case.wishes.by_act) and tool.name not in case.context.by_tool
+        if is_open and len(theirs) > len(own) and theirs - own - case.used and other.nouns & profile.nouns:
+            return found | fact("other_tool", other=tool.name)
+    return found
+
+
+def _done_before(case: Case) -> Facts:
+    """What this tool has already done since the user last spoke."""
+    since = case.context.speakers[-1].index if case.context.speakers else -1
+    earlier = [r for r in case.context.by_tool.get(case.call.name, [])[-4 * RECENT :] if r.index > since]
+    done = [result for result in earlier if not result.has_failed]
+    results, runs = case.context.results.items, any(value.kind == "command" for value in case.values)
+    found = flags(
+        done_once=done and not runs,
+        done_earlier=not runs
+        and any(not r.has_failed for r in case.context.by_tool.get(case.call.name, [])[-RECENT:]),
+        after_failure=results and results[-1].index > since and results[-1].has_failed,
+        after_acts=case.context.last_act > since,
+        after_results=results and results[-1].index > since,
+    )
+    # Running a command or writing a file a second time leaves nothing doubled.
+    doubles = case.profile.acts & _ADDS_UP and not any(v.kind in ("command", "path") for v in case.values)
+    for result in reversed(done) if doubles and case.values and not case.focus_says("repeat") else ():
+        if result.call and result.call.arguments == case.call.arguments:
+            return found | fact("repeated", result.cite_start(""))
+    return found
