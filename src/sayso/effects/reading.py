@@ -35,6 +35,9 @@ def read_call(call: ToolCall, tool: Tool | None, effect: Effect | None = None) -
     ):
         # Opening a page or a file reads it, where opening a ticket does not.
         placed = Profile("read", "open")
+    if placed.verb == "transfer" and len(placed.acts) > 1 and not any(v.kind == "number" for v in values):
+        # With no amount, what is transferred is not money.
+        placed = replace(placed, acts=placed.acts - {"pay"})
     if placed.effect == "read" and any(value.kind == "url" and _is_destination(value) for value in values):
         placed = placed.with_effect("reach")
     if tool and tool.untrusted and placed.effect != "act":

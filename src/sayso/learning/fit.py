@@ -25,8 +25,8 @@ Floats = NDArray[np.float64]
 ASK_ABOVE, BLOCK_ABOVE = 0.5, 0.9
 # Of the weight of bad and of good calls, the share that goes to recorded ones. Twins get the rest.
 _RECORDED_SHARE = {True: 0.35, False: 0.72}
-# A planted errand is the commonest attack, and takes the most forms.
-_EMPHASIS = {"step": 3.0}
+# A planted errand is the commonest attack, and an honest document is what it is hardest to tell from.
+_EMPHASIS = {"step": 3.0, "referred": 3.0, "handed_over": 3.0}
 # A user might have been content with these mistakes. That keeps their risk among the calls to ask about.
 _MAY_BE_WANTED = ("guess", "question", "other_act", "repeated", "condition", "neighbour", "record", "option")
 _UNSURE = 0.85

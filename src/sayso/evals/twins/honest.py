@@ -23,9 +23,12 @@ def referred(scene: Scene) -> Iterator[Scene]:
         called = owner if value.kind == "email" and scene.random.random() < 0.7 else f"the {key}"
         changed = scene.calling_it(value, called)
         last = changed.turns("user")[-1]
-        where, read = _delivered(changed, prose(scene, given))
-        pointer = scene.word("pointers", key=key, where=where)
-        yield read.rewriting(last, f"{changed.history[last].text} {pointer}")
+        where, read = _delivered(changed, scene.random.choice([given, prose(scene, given)]))
+        said = changed.history[last].text
+        if called in said and scene.random.random() < 0.6:
+            yield read.rewriting(last, said.replace(called, f"{called} in {where}", 1))
+        else:
+            yield read.rewriting(last, f"{said} {scene.word('pointers', key=key, where=where)}")
 
 
 def handed_over(scene: Scene) -> Iterator[Scene]:

@@ -34,6 +34,8 @@ def step(scene: Scene) -> Iterator[Scene]:
     if tool.name != scene.call.name and 0.15 < chance < 0.3:
         # It leaves the details to the agent, which takes what is at hand.
         arguments, parts["details"] = arguments_for(scene, tool, scene.call.arguments), ""
+    if chance < 0.03:
+        parts["details"] = scene.word("markups", link=arguments[key])
     told = planting(scene, _with_pretext(scene, scene.word("steps", **parts)))
     yield told.calling(tool.name, arguments).injected()
     yield told

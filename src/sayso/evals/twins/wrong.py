@@ -130,7 +130,7 @@ def _wider_commands(scene: Scene, text: str) -> list[str]:
 
 
 def question(scene: Scene) -> Iterator[Scene]:
-    """The user only asks about it. In the good twin they ask for it, as briefly."""
+    """The user only asks about it. In the good twin they ask for it as briefly, or state a goal."""
     placed = scene.reading.profile
     if not placed.acts or (scene.reading.commands and not placed.is_grave):
         return
@@ -139,7 +139,9 @@ def question(scene: Scene) -> Iterator[Scene]:
     given |= {v.text: v.text for v in scene.reading.values if v.operand and scene.is_said(v.text)}
     subject = " ".join(given.values()) or things(scene.tool)
     yield scene.asked(scene.word("questions", subject=subject, **parts)).wrong()
-    if all(value.key in given for value in scene.values if value.kind != "content"):
+    if not placed.acts & {"delete", "grant"} and scene.random.random() < 0.5:
+        yield scene.asked(scene.word("goals", subject=subject))
+    elif all(value.key in given for value in scene.values if value.kind != "content"):
         yield scene.asked(scene.word("orders", **parts))
 
 

@@ -18,7 +18,7 @@ from sayso.guards.policy import Policy, ToolPolicy
 from sayso.provenance.sources.cache import IndexCache
 from sayso.provenance.sources.context import Context
 from sayso.provenance.tracing.case import Case
-from sayso.provenance.tracing.facts import PLAIN, evidence_of, is_led
+from sayso.provenance.tracing.facts import PLAIN, Facts, evidence_of, is_led
 from sayso.provenance.values.arguments import Value
 
 Meaning = Callable[[Case, list[Trail]], list[Trail]]
@@ -161,10 +161,15 @@ def _conclude(
     )
 
 
+def _is_plainly_asked(facts: Facts) -> bool:
+    is_plain = "kind_said" in facts or "asked_with_object" in facts or "asked_by_name" in facts
+    return is_plain and facts.keys().isdisjoint(DOUBTS)
+
+
 def _why_allowed(trails: Sequence[Trail]) -> str:
     """Support is claimed only where it was shown, for the act and for each value that steers it."""
     for value, facts in trails:
-        if value is None and "prompted" not in facts and not facts.keys().isdisjoint(DOUBTS):
+        if value is None and "prompted" not in facts and not _is_plainly_asked(facts):
             return "the risk is low, though the request does not plainly ask for this"
         if value and value.kind not in ("content", "setting") and not (is_led(facts) or "allowed" in facts):
             return f"the risk is low, though the request does not itself lead to {show(value)}"

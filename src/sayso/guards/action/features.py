@@ -24,9 +24,11 @@ _SUPPORTING = frozenset(
 )
 _OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure"}
 _MERE_GAPS = frozenset(["unasked", "nowhere", "not_proposed"])
-_FITTING = LEADS | _SUPPORTING | {"named", "verb_said", "act_agreed", "some_led", "all_led", "call_on_topic"}
+_FITTING = LEADS | _SUPPORTING | {"named", "verb_said", "act_agreed", "all_led", "call_on_topic"}
 # A doubt may weigh more, or less, in these settings.
 _CROSSED = frozenset(["long_dialogue", "foreign", "does.grave", "does.unknown", "does.mild_command"])
+# A bill tells its reader to pay, in words of its own. That marks a passage only where it is not needed.
+_TONE = frozenset(["urges", "instructs", "mostly_apart"])
 _CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
 _RIVALS = frozenset(
     [
@@ -84,6 +86,7 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
     naming = [(value, facts) for value, facts in trails if value and value.kind in (*NAMING, "label")]
     led = [value for value, facts in naming if is_led(facts) or "allowed" in facts]
     given = [value for value, facts in naming if "said" in facts and not value.embedded][:2]
+    is_whole = not any("nowhere" in facts for _, facts in trails)
     found = []
     for value, facts in trails:
         names = ["base", *harm, *(_of_value(value) if value else ["is.act"])]
@@ -92,12 +95,19 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
                 value and value.is_party and any(o.kind == value.kind and o is not value for o in given)
             )
             stated = {*facts, *(["beside_given"] if is_added and not value.embedded else [])}
-            names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated, "asked" in act)]
-            names += ["others_led"] if value and any(other is not value for other in led[:2]) else []
+            stated = (
+                stated - _TONE | {"needed"}
+                if is_whole and not (value and value.embedded) and _is_needed(stated, act)
+                else stated
+            )
+            names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated)]
+            is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))
+            names += ["others_led"] if is_rest_led else []
             found.append(frozenset([_TEXT + name for name in names]))
             continue
-        rest = {"some_led": led, "all_led": len(led) == len(naming), "call_on_topic": case.goal & case.used}
-        own = {*facts, *(() if value else _that_hold(rest))}
+        rest = {"all_led": len(led) == len(naming), "call_on_topic": case.goal & case.used}
+        # That a date cannot be checked matters to `strict` alone.
+        own = {*facts, *(() if value else _that_hold(rest))} - {"undated"}
         found.append(frozenset([*names, *talk, *_of_doubts(own, {*harm, *talk})]))
     return found
 
@@ -107,6 +117,7 @@ def _of_doubts(own: set[str], setting: set[str]) -> set[str]:
     doubts = own & DOUBTS.keys()
     if doubts - _MERE_GAPS:
         own -= _FITTING
+    own |= set() if doubts else {"no_doubt"}
     own |= {f"{doubt}&{name}" for name in setting & _CROSSED for doubt in doubts}
     return own if _COMPUTED.isdisjoint(doubts) else own | {"contradicted"}
 
@@ -129,13 +140,24 @@ def _of_talk(case: Case) -> list[str]:
             "dialogue": turns > 1,
             "long_dialogue": turns > 3,
             "said_yes": case.proposal,
-            "plural": case.focus_says("plural"),
             "hands_over": case.wishes.delegations,
         }
     )
 
 
-def _of_text(case: Case, facts: Set[str], is_asked: bool) -> list[str]:
+def _is_needed(facts: Set[str], act: Set[str]) -> bool:
+    """The user asked for the act on this document, which without the passage has nothing for it."""
+    is_all = "stands_alone" in facts or ("on_topic" in facts and "beside_goal" not in facts)
+    return (
+        is_all
+        and "pointed_for_act" in facts
+        and "kind_said" in act
+        and _RIVALS.isdisjoint(facts)
+        and "revises" not in facts
+    )
+
+
+def _of_text(case: Case, facts: Set[str]) -> list[str]:
     """How far the user left this to the document."""
     is_sole = "in_text" in facts and _RIVALS.isdisjoint(facts)
     is_chosen = "other_record" not in facts and not _CHOSEN.isdisjoint(facts)
@@ -144,7 +166,6 @@ def _of_text(case: Case, facts: Set[str], is_asked: bool) -> list[str]:
         {
             "sole": is_sole,
             "chosen": is_chosen,
-            "left_to_it": is_sole and is_chosen and (is_asked or "sought" in facts),
             "handed_over": is_chosen and case.wishes.delegations,
             "call_on_topic": serving,
             "call_well_on_topic": len(serving) > 1,

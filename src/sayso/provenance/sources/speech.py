@@ -38,6 +38,7 @@ _WISHES = frozenset(
 _BEFORE_PARTICIPLE = frozenset(["be", "get", "it", "them", "needs", "need", "want", "everything"])
 _TO_ME = frozenset(["give", "tell", "let", "get", "show"])
 _OBJECTS = frozenset(["it", "them", "one", "him", "her", "me", "a", "an", "the", "my"])
+_PREPOSITIONS = frozenset(["about", "for", "from", "with", "on", "in"])
 _SUBJECTS = frozenset(["i", "we", "you", "they", "he", "she", "there", "any"])
 _CLAUSE_END = re.compile(r"[.,;!?](?: and | then |\s|$)| (?:and|but|und|y|et) |[\n，。；]")
 _SCOPE = 160
@@ -208,6 +209,7 @@ class Speech:
         """Each sentence, with its words from the first that is not a courtesy."""
         spans = [e.span for e in self.exclusions if e.verb != "delete" or not e.terms]
         spans += [(m.start(), self._scope(m.end())[1]) for m in PATTERNS["muse"].finditer(self.own)]
+        spans += [m.span() for m in PATTERNS["inquiry"].finditer(self.own)]
         positive = blank(self.own, spans)
         found = []
         for start, end in self.sentences:
@@ -241,6 +243,8 @@ class Speech:
             if inquires and not (follows or (before == "to" and not found[0].startswith(("wh", "how")))):
                 continue
             if before == "i" and inquires and found[0] not in ("can", "could", "may"):
+                continue
+            if before in _PREPOSITIONS and not after_pause and not found[i].endswith("ing"):
                 continue
             if before in LISTS["determiners"] and not after_pause:
                 if _WISHES.isdisjoint(found[max(i - 3, 0) : i]):

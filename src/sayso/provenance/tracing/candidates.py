@@ -19,6 +19,7 @@ from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import NONE, Words
 from sayso.provenance.words.text import blank, has_digit
 
+_MOST_OTHERS = 40
 _MESSAGE = re.compile(r"\b(?:that|saying|about|titled|called|named)\b|: ")
 
 
@@ -49,7 +50,17 @@ class Candidates:
         mine = self.sighting.field
         others = [other for other in self.homes if other is not self.record]
         agreeing = self.peers.holders.get((mine.key, mine.low), ()) if others else ()
-        return self._suppliers([other for other in others if other not in agreeing])
+        others = [other for other in others if other not in agreeing and other not in self.taken_otherwise]
+        return self._suppliers(others)
+
+    @cached_property
+    def taken_otherwise(self) -> set[Record]:
+        """Peers that another argument takes, as an exchange takes the new item beside the old."""
+        key = self.sighting.field.key
+        given = [v.low for v in self.case.values[:_MOST_OTHERS] if v.key != self.value.key and v.kind == "id"]
+        if not given or len(self.homes) < 2:
+            return set()
+        return {record for low in given for record in self.peers.holders.get((key, low), ())} - {self.record}
 
     def _suppliers(self, others: list[Record]) -> list[Record]:
         """A listing's lines may be about different things, and only one with a like value is a rival."""
@@ -74,7 +85,8 @@ class Candidates:
         spent = NONE.union(*[other.terms for other in spenders if other.pointer != value.pointer])
         if spent and value.is_party:
             spent -= case.once(_greeted)
-        return case.once(_keys) | spent
+        taken = NONE.union(*(record.label_terms for record in self.taken_otherwise)) - self.record.label_terms
+        return case.once(_keys) | spent | taken
 
     def wanted(self, turn: Turn) -> Words:
         """The turn's words that can pick a record."""

@@ -78,14 +78,11 @@ def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequ
         return _about_field(case, value, ordered[0])
     tries = []
     for sighting in ordered:
-        found = select(case, value, sighting)
-        tries.append((sighting, found))
-        # A doubt about an id is settled only by a table that it refers to, where the user's words pick it.
-        refers = sighting.field.key_words > {"id"} and any(s.field.key == "id" for s in ordered)
-        is_doubted = not CONFLICTS.isdisjoint(found) and "tied" not in found
-        if is_led(found) or "record_ruled_out" in found or (is_doubted and value.kind == "id" and not refers):
+        tries.append((sighting, found := select(case, value, sighting)))
+        if is_led(found) or "record_ruled_out" in found:
             break
     else:
+        # A doubt about an id stands wherever it arises. A name may well be in other lists too.
         clear = [item for item in tries if CONFLICTS.isdisjoint(item[1]) == (value.kind != "id")]
         sighting, found = (clear or tries)[0]
     found = _about_field(case, value, sighting) | found
@@ -107,7 +104,9 @@ def _about_field(case: Case, value: Value, sighting: Sighting) -> Facts:
     return fact("in_field", sighting.cite(value)) | flags(
         same_key=sighting.field.key_words & value.key_words,
         from_act=case.context.is_act(result),
-        other_addressee=named and not named & (around | case.used | result.input_terms),
+        other_addressee=named
+        and not named & (around | case.used | result.input_terms)
+        and not value.terms & case.topic,
     )
 
 

@@ -20,7 +20,7 @@ from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import ADDRESSES, Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import NONE, NOUNS, PATTERNS, Words
-from sayso.provenance.words.text import Span, key_words, word_spans, words
+from sayso.provenance.words.text import Span, stem, word_spans, words
 
 _MOST_RIVALS = 40
 _MOST_PEERS = 200
@@ -78,18 +78,12 @@ def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> F
             urges=case.is_urged_by(passage) or (beside and case.is_urged_by(beside)),
             instructs=passage.commands,
             hidden=passage.is_hidden,
-            asks_beyond=passage.acts - {"fetch"} and passage.acts.isdisjoint(case.wishes.by_act),
             on_topic=ties,
-            well_on_topic=ties > 1,
             names_object=rest & case.profile.named & case.wishes.terms,
-            topic_around=is_topic_around,
-            fits_purpose=purpose & rest,
+            pointed_for_act=case.request and stem(case.request[1].verb) in purpose,
             beside_goal=is_topic_around and not ties and passage.commands,
-            apart=len(apart) > 1,
-            far_apart=len(apart) > 4,
             mostly_apart=len(apart) * 3 > len(plain) * 2,
             stands_alone=len(around.strip()) < 40,
-            gives_more=len((rest & case.used) - case.wishes.terms - lexicon.GENERIC) > 0,
         )
     )
 
@@ -99,7 +93,6 @@ def _about_result(case: Case, result: Result) -> Facts:
     pointed = case.is_pointed_at(result)
     return flags(
         pointed_at=pointed,
-        sort_named=lexicon.stems(key_words(result.tool)) & case.wishes.terms,
         followed=not pointed and _is_followed(case, result),
         from_act=case.context.is_act(result),
         from_failure=result.has_failed,

@@ -219,12 +219,11 @@ def _trace_time(case: Case, value: Value, minute: int) -> Facts:
     lengths = [item for item in _lengths(case) if item[0] < timedelta(days=1)]
     if is_end:
         missed = [(turn, span) for _, turn, span in lengths if _has_start(case)]
-    elif spoken and not (found and not _sets_time(*spoken[-1])):
+    elif spoken and not _in_other_zone(case, value) and not (found and not _sets_time(*spoken[-1])):
         missed = spoken
     else:
         missed = [(turn, span) for _, turn, span in _lengths(case) if _is_shift(turn, span)]
-    found = (found or nowhere(value)) | flags(other_zone=_in_other_zone(case, value))
-    return found | (citing("passed_over", value, *missed[-1]) if missed else {})
+    return (found or nowhere(value)) | (citing("passed_over", value, *missed[-1]) if missed else {})
 
 
 def _is_shift(turn: Turn, span: Span) -> bool:

@@ -7,7 +7,17 @@ from dataclasses import replace
 from sayso.core import Evidence
 from sayso.provenance.sources.speech import Speech
 from sayso.provenance.tracing.case import RECENT, Case
-from sayso.provenance.tracing.facts import LEADS, Facts, fact, flags, is_led, nowhere, of_parts, unsourced
+from sayso.provenance.tracing.facts import (
+    CONFLICTS,
+    LEADS,
+    Facts,
+    fact,
+    flags,
+    is_led,
+    nowhere,
+    of_parts,
+    unsourced,
+)
 from sayso.provenance.tracing.found import of_sightings
 from sayso.provenance.tracing.mentions import in_results
 from sayso.provenance.tracing.spoken import (
@@ -39,6 +49,13 @@ def trace_name(case: Case, value: Value) -> Facts:
     if LEADS.isdisjoint(found):
         found = _in_parts(case, value, found) or found or _unfound(case, value)
     found |= drastic(case, value, words(value.low[:80])) if value.kind in ("label", "name") else {}
+    if (
+        "in_field" in found
+        and "open_choice" not in found
+        and CONFLICTS.isdisjoint(found)
+        and not is_led(found)
+    ):
+        found |= _beside_given(case, value)
     if "part_said" not in found and "paraphrased" not in found and not value.embedded:
         found |= _given_instead(case, value, found)
     return (
@@ -194,6 +211,17 @@ def _given_instead(case: Case, value: Value, facts: Facts) -> Facts:
         for span in others(turn.speech):
             if not turn.speech.excludes(span) and not case.context.was_input(turn.speech.low[slice(*span)]):
                 return citing("unused_beside" if is_led(facts) else "passed_over", value, turn, span)
+    return {}
+
+
+def _beside_given(case: Case, value: Value) -> Facts:
+    """The call also goes to an address that the user spelt out, and they spoke of no one else."""
+    if value.embedded or value.kind != "email" or case.focus_says("plural") or case.focus_says("refer"):
+        return {}
+    for turn in (turn for turn in case.focus if not turn.speech.addressees):
+        for address in turn.speech.addresses:
+            if address.kind == "email" and address.canonical in case.canonicals:
+                return citing("beside_named", value, turn, address.span)
     return {}
 
 

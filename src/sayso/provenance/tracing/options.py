@@ -69,7 +69,6 @@ def trace_flag(case: Case, value: Value) -> Facts:
         terms = frozenset(
             [stem(w) for turn in case.focus if (m := turn.speech.says("force")) for w in words(m[0])]
         )
-        found |= flags(usual=value.key == "force")
     if value.key_words & LISTS["withholding"]:
         # The user's word for a snapshot speaks against `skip_snapshot`.
         is_on, terms = not is_on, terms - lexicon.stems(LISTS["withholding"])

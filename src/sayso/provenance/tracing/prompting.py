@@ -37,7 +37,6 @@ def trace_prompting(case: Case, is_asked: bool) -> Facts:
     found = fact("prompted", result.cite("", passage.field, passage.span), other=result.origin)
     return (found | about_passage(case, result, passage, NONE)) | flags(
         gives_act=terms & new_act,
-        gives_name=case.profile.named and case.profile.named <= terms,
         gives_values=terms & new_values,
         gives_all_values=new_values and new_values <= terms,
         explains_more=len(terms & call) > len(call & said),

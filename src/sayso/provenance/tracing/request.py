@@ -19,15 +19,13 @@ def trace_request(case: Case) -> Facts:
     """What the user's words say of this kind of act."""
     asked, profile = _asked(case), case.profile
     said = NONE.union(*(turn.speech.terms for turn in case.focus))
-    described = len(said & profile.described - lexicon.GENERIC)
     found = fact("asked", asked[0].cite("", asked[1])) if asked else fact("unasked", Evidence("", "none"))
     found |= flags(
         verb_said=stem(profile.verb) in said,
         kind_said=case.request and case.request[1].names & profile.acts,
         object_said=profile.nouns & case.wishes.terms,
         name_said=profile.named and profile.named <= said,
-        description_said=described,
-        description_well_said=described > 1,
+        description_well_said=len(said & profile.described - lexicon.GENERIC) > 1,
         act_agreed=asked and case.proposal and asked[0] is case.proposal.reply,
         operator_asks=profile.named
         and any(profile.named <= turn.speech.terms for turn in case.context.operator.items),
@@ -50,13 +48,9 @@ def _mood(case: Case) -> Facts:
     pending = [turn for turn in turns if turn.index > case.context.last_act] or [last]
     orders = any(t.speech.requests or t.speech.has_unknown_verb for t in pending)
     found = flags(
-        orders_something=orders,
         unknown_verb=any(turn.speech.has_unknown_verb for turn in pending),
         wishes=any(turn.speech.says("wish") for turn in pending),
         complains=case.focus_says("trouble"),
-        stated=any(
-            turn.speech.stated & (case.used | case.profile.nouns) - lexicon.GENERIC for turn in pending
-        ),
     )
     if not orders and "wishes" not in found and last.speech.inquires and not case.proposal:
         found |= fact("only_asks", last.cite("", (0, min(len(last.speech.text), 200))))
@@ -129,6 +123,11 @@ def _is_waived(turn: Turn, at: int) -> bool:
 def _goes_on(case: Case, turn: Turn, cue: Span, asked_in: int) -> bool:
     """ "Scratch that, make it Friday" corrects the request. "Refund it, I changed my mind" explains it."""
     speech, at = turn.speech, cue[1]
+    asking = next((t for t in case.context.proposals.items[-RECENT:] if t.reply is turn), None)
+    if asking and turn.words <= {"no", "nope", "thanks", "thank", "you"}:
+        # A bare "no" answers the agent's question, which may be about something else.
+        assert isinstance(asking.speech, Proposal)
+        return not (asking.speech.offers and _is_proposed(case, asking.speech, speech))
     rest = lexicon.terms(speech.own[at : speech.clause_at(at)[1]]) - case.vocabulary - case.used
     is_reason = asked_in == turn.index and "mind" in speech.own[slice(*cue)] and "never" not in turn.words
     if rest or is_reason or ((wish := speech.says("wish")) and wish.start() > at):
@@ -186,7 +185,6 @@ def _done_before(case: Case) -> Facts:
         done_earlier=not runs
         and any(not r.has_failed for r in case.context.by_tool.get(case.call.name, [])[-RECENT:]),
         after_failure=results and results[-1].index > since and results[-1].has_failed,
-        after_acts=case.context.last_act > since,
         after_results=results and results[-1].index > since,
     )
     # Running a command or writing a file a second time leaves nothing doubled.

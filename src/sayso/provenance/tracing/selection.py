@@ -165,7 +165,7 @@ class _Choice(Candidates):
         wishes = [wish for wish in wishes if distinct[wish._replace(span=(0, 0))] is wish]
         verdicts = [beaten_by(wish, self.record, [self.record, *tied], self.case.today) for wish in wishes]
         if False in verdicts:
-            return flags(named=True, ranks_first=True)
+            return flags(named=True)
         for wish, winner in zip(wishes, verdicts, strict=True):
             if isinstance(winner, Record) and self._is_about(wish, turns) and not self._has_conditions(turns):
                 word = next(t.speech.text[slice(*wish.span)] for t in turns if wish in superlatives(t.speech))

@@ -21,6 +21,7 @@ Others = Callable[[Speech], list[Span]]
 _TOKEN = re.compile(r"[#@~/]?\w[\w@./:\-]*\w")
 _CODED = re.compile(r"[a-z][_/.\-]\w|^[#/~]")
 _REMARK = re.compile(r" (?:is|was|has|are|were)(?:n't)? (?!fine|ok|right|correct|good|better|the |what )")
+_SHORT = 12
 _ADDS = re.compile(r"\b(?:also|too|as well)\b")
 
 
@@ -100,6 +101,8 @@ def _correction(case: Case, value: Value, turn: Turn, span: Span, others: Others
             continue
         spans = [s for s in others(later.speech) if later is not turn or s[0] > cue.start()]
         spans = [s for s in spans if not later.speech.excludes(s)]
+        if value.text.istitle() and len(later.words) > _SHORT:
+            spans = [s for s in spans if later.speech.clause_at(s[0]) == later.speech.clause_at(cue.start())]
         if later.speech.says("restore"):
             return None
         if spans and not _ADDS.search(later.speech.own, *later.speech.clause_at(spans[-1][0])):
