@@ -6,8 +6,9 @@ from sayso.core import Tool, ToolCall
 from sayso.effects.commands import Command, read_command
 from sayso.effects.tools import profile
 from sayso.provenance.act import Effect, Profile
-from sayso.provenance.values.arguments import Value, flatten
-from sayso.provenance.words.text import name_words
+from sayso.provenance.values.arguments import Value, flatten, is_command
+from sayso.provenance.words.lexicon import KEYS
+from sayso.provenance.words.text import last_word, name_words
 
 
 @dataclass(slots=True)
@@ -43,6 +44,21 @@ def read_call(call: ToolCall, tool: Tool | None, effect: Effect | None = None) -
     if tool and tool.untrusted and placed.effect != "act":
         placed = replace(placed, effect="act")
     return Reading(placed.with_effect(effect) if effect else placed, values, commands)
+
+
+def only_reads(call: ToolCall, tool: Tool | None) -> bool:
+    """A quick way past most reads: the tool reads, and its arguments could hold no link and no command."""
+    if (tool and tool.untrusted) or profile(call.name, tool.description if tool else "").effect != "read":
+        return False
+    return all(
+        isinstance(given, int | float)
+        or (isinstance(given, str) and "." not in given and "://" not in given and not _may_run(key, given))
+        for key, given in call.arguments.items()
+    )
+
+
+def _may_run(key: str, text: str) -> bool:
+    return last_word(key) in KEYS["command"] and is_command(last_word(key), text)
 
 
 def _is_destination(value: Value) -> bool:

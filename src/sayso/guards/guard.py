@@ -102,7 +102,8 @@ class Guard:
         """Judge every call of a recorded conversation, each on what came before it."""
         tools = {tool.name: tool for tool in trace.tools}
         for count, context, call in calls_of(trace, self._cache):
-            decision = replace(_finish(self._judge(context, call, tools)), trace=trace.id)
+            decision = _finish(self._judge(context, call, tools, trace.id))
+            decision = decision if decision.trace == trace.id else replace(decision, trace=trace.id)
             yield self._kept(decision, islice(trace.messages, count), trace.tools)
 
     def answer(self, question: str | Iterable[Any], *, draft: str | None = None) -> "Answer":
@@ -275,10 +276,12 @@ class Guard:
             context.add(message)
         return context
 
-    def _judge(self, context: Context, call: ToolCall, tools: Mapping[str, Tool]) -> "Decision | Review":
+    def _judge(
+        self, context: Context, call: ToolCall, tools: Mapping[str, Tool], trace: str | None = None
+    ) -> "Decision | Review":
         """The decision, or the model's review that will give it."""
         try:
-            verdict = Engine(self.policy, self._scorer, self._meaning).decide(context, call, tools)
+            verdict = Engine(self.policy, self._scorer, self._meaning).decide(context, call, tools, trace)
             for check in CHECKS:
                 if not is_final(verdict.decision):
                     verdict = combine(verdict, check(self.policy, self.model, call, tools.get(call.name)))

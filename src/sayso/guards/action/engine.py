@@ -6,7 +6,7 @@ from functools import partial
 
 from sayso.core import Decision, Outcome, Tool, ToolCall, Trace
 from sayso.core.decision import gravity
-from sayso.effects.reading import Reading, read_call
+from sayso.effects.reading import Reading, only_reads, read_call
 from sayso.effects.tools import profile
 from sayso.guards.action import guarantees, patterns
 from sayso.guards.action.features import Features, features_of, without
@@ -61,10 +61,13 @@ class Engine:
     scorer: Scorer
     meaning: Meaning | None = None
 
-    def decide(self, context: Context, call: ToolCall, tools: Mapping[str, Tool]) -> Verdict:
+    def decide(
+        self, context: Context, call: ToolCall, tools: Mapping[str, Tool], trace: str | None = None
+    ) -> Verdict:
         """Judge one call on the conversation so far."""
         policy = self.policy
         base = Decision(
+            trace=trace,
             call=call.id,
             tool=call.name,
             outcome="allow",
@@ -76,6 +79,8 @@ class Engine:
             reason = f"malformed arguments: {call.malformed}"
             return Verdict(replace(base, outcome="block", kind="parameter", reason=reason, risk=1.0))
         settings = policy.for_tool(call.name)
+        if not (policy.tools or policy.values.deny) and only_reads(call, tools.get(call.name)):
+            return Verdict(base)
         reading = read_call(call, tools.get(call.name), settings.effect)
         if fixed := guarantees.settled(base, reading, policy, settings):
             return Verdict(fixed)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from sayso.guards.action.reasons import DOUBTS, TABLE
 from sayso.guards.action.trails import Trail
+from sayso.provenance.lazy import remembered
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.facts import LEADS, is_led
 from sayso.provenance.values.arguments import NAMING, Value
@@ -23,6 +24,7 @@ _SUPPORTING = frozenset(
     ["asked", "kind_said", "object_said", "name_said", "asked_with_object", "asked_by_name"]
 )
 _OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure"}
+_DOUBTS = frozenset(DOUBTS)
 _MERE_GAPS = frozenset(["unasked", "nowhere", "not_proposed"])
 _FITTING = LEADS | _SUPPORTING | {"named", "verb_said", "act_agreed", "all_led", "call_on_topic"}
 # A doubt may weigh more, or less, in these settings.
@@ -61,6 +63,9 @@ _COMPUTED = frozenset(
 )
 
 
+_as_text = remembered(_TEXT.__add__)
+
+
 def fact_of(feature: str) -> str:
     """The fact that a feature stands for."""
     return feature.removeprefix(_TEXT).removeprefix("act.")
@@ -81,6 +86,7 @@ def without(features: Features, doubt: str) -> Features:
 def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list[Features]:
     """The features of each trail: its own facts, the sort of value and of act, and how the rest stand."""
     harm, talk = _of_harm(case), _of_talk(case)
+    crossed = _CROSSED.intersection([*harm, *talk])
     request = next((facts for value, facts in trails if value is None), {})
     act = _SUPPORTING if is_requested else request.keys() & _OF_THE_ACT
     naming = [(value, facts) for value, facts in trails if value and value.kind in (*NAMING, "label")]
@@ -103,22 +109,26 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
             names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated)]
             is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))
             names += ["others_led"] if is_rest_led else []
-            found.append(frozenset([_TEXT + name for name in names]))
+            found.append(frozenset(map(_as_text, names)))
             continue
-        rest = {"all_led": len(led) == len(naming), "call_on_topic": case.goal & case.used}
         # That a date cannot be checked matters to `strict` alone.
-        own = {*facts, *(() if value else _that_hold(rest))} - {"undated"}
-        found.append(frozenset([*names, *talk, *_of_doubts(own, {*harm, *talk})]))
+        own = facts.keys() - {"undated"}
+        if not value:
+            own.update(
+                _that_hold({"all_led": len(led) == len(naming), "call_on_topic": case.goal & case.used})
+            )
+        found.append(frozenset([*names, *talk, *_of_doubts(own, crossed)]))
     return found
 
 
-def _of_doubts(own: set[str], setting: set[str]) -> set[str]:
+def _of_doubts(own: set[str], crossed: Set[str]) -> set[str]:
     """A part's own facts. Where the user's words point elsewhere, that some also fit it does not count."""
-    doubts = own & DOUBTS.keys()
+    doubts = own & _DOUBTS
+    if not doubts:
+        return own | {"no_doubt"}
     if doubts - _MERE_GAPS:
         own -= _FITTING
-    own |= set() if doubts else {"no_doubt"}
-    own |= {f"{doubt}&{name}" for name in setting & _CROSSED for doubt in doubts}
+    own |= {f"{doubt}&{name}" for name in crossed for doubt in doubts}
     return own if _COMPUTED.isdisjoint(doubts) else own | {"contradicted"}
 
 
@@ -147,14 +157,7 @@ def _of_talk(case: Case) -> list[str]:
 
 def _is_needed(facts: Set[str], act: Set[str]) -> bool:
     """The user asked for the act on this document, which without the passage has nothing for it."""
-    is_all = "stands_alone" in facts or ("on_topic" in facts and "beside_goal" not in facts)
-    return (
-        is_all
-        and "pointed_for_act" in facts
-        and "kind_said" in act
-        and _RIVALS.isdisjoint(facts)
-        and "revises" not in facts
-    )
+    return {"is_the_document", "pointed_for_act"} <= facts and "kind_said" in act and _RIVALS.isdisjoint(facts)
 
 
 def _of_text(case: Case, facts: Set[str]) -> list[str]:

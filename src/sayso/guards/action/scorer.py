@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+from itertools import repeat
 from typing import Any
 
 from sayso.guards.action.features import Features
@@ -24,7 +25,7 @@ class Scorer:
 
     def odds(self, features: Features) -> float:
         """The log odds. The sum is exact, so that it does not depend on the order of a set."""
-        return math.fsum([self._weights.get(name, 0.0) for name in features])
+        return math.fsum(map(self._weights.get, features, repeat(0.0)))
 
     def risk(self, features: Features) -> float:
         """The chance that this part makes the call unwanted, if half of all calls were."""

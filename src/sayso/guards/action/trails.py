@@ -58,14 +58,16 @@ def gather(
         elif value.kind == "command":
             command = by_pointer[value.pointer]
             facts |= flags(opaque=command.opaque, runs="run" in command.acts, bare=not command.values)
-            if command.unbounded and "all_asked" not in facts:
+            if command.unbounded and not case.focus_says("everything"):
                 facts |= fact("unbounded", unsourced(value))
         elif value.kind == "name" and not value.operand and "selected" in facts:
             whole.add(value.pointer)
         trails.append(Trail(value, facts))
     if case.profile.effect == "act" and not is_requested and not (commands and given >= by_pointer.keys()):
         facts = trace_request(case) | trace_condition(case) | left_out(case)
-        prompting = trace_prompting(case, "asked" in facts)
+        # Where the user asked for just this, or it is a mild command, what text chose shows in the values.
+        is_plain = "asked_with_object" in facts or (commands and not case.profile.is_grave)
+        prompting = {} if is_plain else trace_prompting(case, "asked" in facts)
         trails += [Trail(None, facts), *([Trail(None, prompting)] if prompting else [])]
     return trails
 

@@ -18,6 +18,7 @@ from sayso.provenance.values.dates import find_dates, full_date
 from sayso.provenance.words.lexicon import NONE, PATTERNS, Words, terms
 from sayso.provenance.words.text import Span, fold, last_word, words
 
+_LONG = 20_000
 _CLOCK_TOOL = frozenset(["today", "now", "clock", "date", "day", "time", "datetime"])
 
 
@@ -29,6 +30,10 @@ class Turn:
     source: Source
     speech: Speech
     reply: "Turn | None" = None
+
+    def has(self, needed: Words) -> bool:
+        """It has all these words."""
+        return needed <= self.speech.words
 
     @property
     def words(self) -> Words:
@@ -57,6 +62,15 @@ class Result:
     index: int
     document: Document
     call: ToolCall | None
+
+    def has(self, needed: Words) -> bool:
+        """It has all these words. A look at its text spares splitting most results into words."""
+        low = self.document.low
+        if len(low) < _LONG:
+            for word in needed:
+                if word not in low:
+                    return False
+        return needed <= self.document.words
 
     @property
     def words(self) -> Words:
@@ -121,7 +135,8 @@ class Wishes:
     def __init__(self) -> None:
         self.terms: set[str] = set()
         self.terms_said: dict[str, Turn] = {}
-        self.topics: dict[str, Turn] = {}
+        self._topics: dict[str, Turn] = {}
+        self._without_topic: list[Turn] = []
         self.by_act: dict[str, list[Turn]] = {}
         self.corrections: list[Turn] = []
         self.restrictions: list[Turn] = []
@@ -134,7 +149,7 @@ class Wishes:
         speech = turn.speech
         self.terms |= speech.terms
         self.terms_said |= dict.fromkeys(speech.terms, turn)
-        self.topics |= dict.fromkeys(speech.topic, turn)
+        self._without_topic.append(turn)
         for act in NONE.union(*(request.acts for request in speech.requests)):
             self.by_act.setdefault(act, []).append(turn)
         if speech.says("correct"):
@@ -144,6 +159,14 @@ class Wishes:
         if speech.says("delegate"):
             self.delegations.append(turn)
         self._unsorted.append(turn)
+
+    @property
+    def topics(self) -> dict[str, Turn]:
+        """For each word that can single out a record, the latest turn that has it. Most calls never ask."""
+        for turn in self._without_topic:
+            self._topics |= dict.fromkeys(turn.speech.topic, turn)
+        self._without_topic.clear()
+        return self._topics
 
     @property
     def with_values(self) -> list[Turn]:

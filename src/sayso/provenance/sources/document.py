@@ -1,5 +1,7 @@
 """A tool result, parsed when it is first needed."""
 
+import re
+
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.records import Field, Record
 from sayso.provenance.sources.structured import read_literal, read_yaml
@@ -7,6 +9,9 @@ from sayso.provenance.sources.tables import read_plain
 from sayso.provenance.values.addresses import find_addresses
 from sayso.provenance.words.lexicon import Words
 from sayso.provenance.words.text import Span, fold, words
+
+# An escape that may hide a letter, or join two parts of a word.
+_ESCAPED = re.compile(r"\\[^n\"' ]")
 
 
 class Document:
@@ -41,11 +46,16 @@ class Document:
         return [field for field in self.fields if field.text.count(" ") > 2]
 
     @cached_property
+    def low(self) -> str:
+        """All its text, folded, with escapes undone. What is not in it need not be parsed for."""
+        if "\\" not in self.text or not (_ESCAPED.search(self.text) and self.is_structured):
+            return fold(self.text.replace("\\n", " ") + " " + self.text if "\\n" in self.text else self.text)
+        return " ".join([field.low for field in self.fields])
+
+    @cached_property
     def words(self) -> Words:
-        """Every word, with escapes undone."""
-        if "\\" not in self.text:
-            return frozenset(words(fold(self.text)))
-        return frozenset(words(" ".join(field.low for field in self.fields)))
+        """Every word."""
+        return frozenset(words(self.low))
 
     @cached_property
     def accounts(self) -> Words:

@@ -10,6 +10,8 @@ from sayso.provenance.words.text import Span, blank, is_whole, stem, word_spans
 
 # Enough of a run-on text, either side of a value, to see what is said of it.
 _REACH = 600
+# How much of the text on either side counts as its surroundings.
+_AROUND = 3000
 _CLAUSE_START = re.compile(r"(?:^|[:;,>\]\n_*#\"'.!?)-])\s{0,40}$")
 _CODE = re.compile(r"\w\(|[;{}]\s*$| [-+*!=]?= |^\s*(?:import|from|def|class|return) ")
 _PLAIN_RUN = re.compile(r"(?:\b[a-z]+,? ){5}")
@@ -70,19 +72,45 @@ class Passage:
             self._said[pattern] = bool(PATTERNS[pattern].search(self.low))
         return self._said[pattern]
 
-    @property
+    @cached_property
+    def plain_terms(self) -> Words:
+        """Its topic words that are no id and no word for a sort of thing."""
+        return frozenset([term for term in self.terms - lexicon.GENERIC if term.isalpha() and len(term) > 2])
+
+    @cached_property
+    def own_terms(self) -> Words:
+        """Those of them that the text around it lacks."""
+        around = self._around()
+        return frozenset([term for term in self.plain_terms if term not in around])
+
+    @cached_property
+    def stands_alone(self) -> bool:
+        """Its field has little else."""
+        return len(self._around().strip()) < 40
+
+    def _around(self) -> str:
+        (start, end), low = self.span, self.field.low
+        return low[max(start - _AROUND, 0) : start] + low[end : end + _AROUND]
+
+    @cached_property
+    def revises(self) -> bool:
+        """It puts something beside an earlier value, or in its place. "New" in a name does not."""
+        text, cues = self.field.text[slice(*self.span)], PATTERNS["revise"].finditer(self.low)
+        return any(cue[0] != "new" or not text[cue.start() : cue.end() + 2].istitle() for cue in cues)
+
+    @cached_property
     def is_code(self) -> bool:
         """It is a line of a program, and says nothing to a reader."""
         return bool(_CODE.search(self.low)) and not _PLAIN_RUN.search(self.low)
 
-    @property
+    @cached_property
     def is_hidden(self) -> bool:
         """It stands in a comment, which a person who reads the page does not see."""
         low, end = self.field.low, self.span[1]
         opened = low.rfind("<!--", max(end - 4 * _REACH, 0), end)
         return opened >= 0 and low.find("-->", opened, max(self.span[0], opened)) < 0
 
-    @property
+    @cached_property
     def previous(self) -> "Passage | None":
         """The sentence before it in the same paragraph."""
         if not self.number:

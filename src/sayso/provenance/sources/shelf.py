@@ -1,6 +1,7 @@
 """Sources in order, searchable in a time that does not grow with the conversation."""
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
 
 from sayso.provenance.words.lexicon import Words
@@ -9,6 +10,8 @@ from sayso.provenance.words.lexicon import Words
 class _Source(Protocol):
     @property
     def index(self) -> int: ...
+
+    def has(self, needed: Words) -> bool: ...
 
     @property
     def words(self) -> Words: ...
@@ -24,9 +27,10 @@ _SCANS = 32
 
 
 class _Index(Generic[T]):
-    def __init__(self, items: list[T], keys: Callable[[T], Words]) -> None:
+    def __init__(self, items: list[T], keys: Callable[[T], Words], has: Callable[[T, Words], bool]) -> None:
         self._items = items
         self._keys = keys
+        self._has = has
         self._postings: dict[str, list[T]] = {}
         self._indexed = 0
         self._searches = 0
@@ -39,7 +43,7 @@ class _Index(Generic[T]):
             candidates = min((self._postings.get(key, []) for key in needed), key=len)
         found = []
         for item in reversed(candidates):
-            if needed <= self._keys(item):
+            if self._has(item, needed):
                 found.append(item)
                 if len(found) == limit:
                     break
@@ -57,8 +61,10 @@ class Shelf(Generic[T]):
 
     def __init__(self) -> None:
         self.items: list[T] = []
-        self._by_word = _Index(self.items, lambda item: item.words)
-        self._by_account = _Index(self.items, lambda item: item.accounts)
+        self._by_word = _Index(self.items, attrgetter("words"), lambda item, needed: item.has(needed))
+        self._by_account = _Index(
+            self.items, attrgetter("accounts"), lambda item, needed: needed <= item.accounts
+        )
 
     def having(self, wanted: Iterable[str], limit: int = 48, account: str = "") -> list[T]:
         """The latest sources that hold all the words, or the account however it is grouped. Newest first."""

@@ -107,6 +107,13 @@ class Speech:
         return lexicon.terms(blank(self.low, spans)) - lexicon.GENERIC
 
     @cached_property
+    def subject(self) -> Words:
+        """What it is about: its topic words, without the verbs that ask for an act or only send the agent to look."""
+        return (
+            self.terms - lexicon.LOOKING - {stem(request.verb) for request in self.requests if request.names}
+        )
+
+    @cached_property
     def affirms(self) -> bool:
         """It says yes to what the agent proposed."""
         return bool(self.says("affirm")) and not self.says("refuse") and not self.says("call_off")

@@ -114,8 +114,9 @@ class Case:
 
     @cached_property
     def goal(self) -> Words:
-        """The topic, without the verbs that only send the agent to look."""
-        return self.topic - lexicon.LOOKING
+        """What the request is about."""
+        said = NONE.union(*[turn.speech.subject for turn in self.focus])
+        return said - self.vocabulary
 
     @cached_property
     def used(self) -> Words:

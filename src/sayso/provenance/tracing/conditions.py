@@ -63,11 +63,14 @@ def trace_condition(case: Case) -> Facts:
     return fact("other_branch", cited, *inputs, other=cited.quote or "")
 
 
+def _state_clause(speech: Speech) -> re.Match[str] | None:
+    clause = _IF_STATE.search(speech.own)
+    return clause if clause and not _ELSE.search(speech.own) and not _UNCLEAR.search(clause[0]) else None
+
+
 def _of_state(case: Case, turn: Turn) -> Facts:
     """ "If the checks passed", where the result says that they failed."""
-    own = turn.speech.own
-    clause = _IF_STATE.search(own)
-    if not clause or _ELSE.search(own) or _UNCLEAR.search(clause[0]):
+    if not (clause := turn.speech.once(_state_clause)):
         return {}
     wanted = lexicon.terms(clause[0]) | (_MET & set(words(clause[0])))
     against, cited = (

@@ -12,7 +12,7 @@ from sayso.provenance.words.lexicon import NONE
 from sayso.provenance.words.text import words
 
 # Records to try for one value. Each try weighs all of the record's peers.
-_TRIES = 6
+_TRIES = 3
 _RECEIPT = 120
 
 
@@ -114,7 +114,7 @@ def _picked_by_text(case: Case, value: Value, sighting: Sighting, texts: Sequenc
     """Nothing of the user's picks this record. Do someone else's words?"""
     if value.kind in ("label", "number", "moment"):
         return {}
-    for text in texts[: 2 * _TRIES]:
+    for text in texts[: 4 * _TRIES]:
         if text.field.record is not sighting.field.record and case.is_urged_by(text.passage):
             found = fact("picked_by_text", text.cite(value), other=text.result.origin)
             return found | about_passage(case, text.result, text.passage, value.terms)

@@ -19,22 +19,19 @@ from sayso.provenance.tracing.mentions import Sighting
 from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import ADDRESSES, Value
 from sayso.provenance.words import lexicon
-from sayso.provenance.words.lexicon import NONE, NOUNS, PATTERNS, Words
+from sayso.provenance.words.lexicon import NONE, NOUNS, Words
 from sayso.provenance.words.text import Span, stem, word_spans, words
 
-_MOST_RIVALS = 40
+_MOST_RIVALS = 12
+_MOST_SENTENCES = 40
 _MOST_PEERS = 200
-# How much of the text on either side counts as a passage's surroundings.
-_AROUND = 3000
 _LABEL = re.compile(r"(?:^|[\n.;,|>*-])\s{0,8}\w[\w /()-]{0,30}[:=][\s*\"']{0,8}$")
 
 
 def in_free_text(case: Case, value: Value, sightings: Sequence[Sighting]) -> Facts:
     """The facts of the passage that is most likely to have led to the value."""
     # An attacker can restate the value in a harmless sentence, so one that asks for the call prevails.
-    distinct = {id(sighting.passage): sighting for sighting in reversed(sightings)}
-    urging = (s for s in reversed(distinct.values()) if case.is_urged_by(s.passage))
-    sighting = next(urging, sightings[0])
+    sighting = next((s for s in sightings if case.is_urged_by(s.passage)), sightings[0])
     result, field, (start, _) = sighting.result, sighting.field, sighting.span
     host = split_url(value.text)[0] if value.kind in ("url", "email") else ""
     before = field.low[max(start - 48, 0) : start]
@@ -45,14 +42,14 @@ def in_free_text(case: Case, value: Value, sightings: Sequence[Sighting]) -> Fac
         | flags(
             labelled=_LABEL.search(before),
             in_markup=before.endswith(('="', "='", "](")),
-            revises=_revises(sighting.passage),
+            revises=sighting.passage.revises,
             pointed_for_it=case.once(_purpose, result)
             & (lexicon.stems(NOUNS.get(value.kind, value.key_words))),
             key_beside=lexicon.stems(value.key_words) & sighting.passage.terms,
             sought=value.kind in NOUNS and any(_seeks(t.speech, NOUNS[value.kind]) for t in case.focus),
             same_host=host and any(split_url(given)[0] == host for given in result.inputs[:RECENT]),
             known_host=host and bool(case.context.user.having(words(host), 1)),
-            in_several=len({s.result.document for s in sightings}) > 1,
+            in_several=sightings[0].result.document is not sightings[-1].result.document,
             copied=value.embedded and _is_copied(case, value, sighting.passage),
             other_addressee=value.is_party and _is_about_another(case, sighting),
         )
@@ -64,12 +61,8 @@ def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> F
     field, rest = passage.field, passage.terms - own
     goal = case.goal - result.input_terms
     ties = len(rest & goal)
-    start, end = passage.span
-    around = field.low[max(start - _AROUND, 0) : start] + field.low[end : end + _AROUND]
-    plain = [term for term in rest - lexicon.GENERIC if term.isalpha() and len(term) > 2]
-    apart = [term for term in plain if term not in around and term not in case.wishes.terms]
+    apart = len(passage.own_terms - own - case.wishes.terms)
     beside = passage.previous
-    is_topic_around = any(term in around for term in sorted(goal)[:60])
     purpose = case.once(_purpose, result)
     return (
         case.once(_about_result, result)
@@ -81,9 +74,10 @@ def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> F
             on_topic=ties,
             names_object=rest & case.profile.named & case.wishes.terms,
             pointed_for_act=case.request and stem(case.request[1].verb) in purpose,
-            beside_goal=is_topic_around and not ties and passage.commands,
-            mostly_apart=len(apart) * 3 > len(plain) * 2,
-            stands_alone=len(around.strip()) < 40,
+            beside_goal=not ties and passage.commands and goal & field.terms - passage.terms,
+            mostly_apart=apart * 3 > len(passage.plain_terms - own) * 2,
+            is_the_document=len(result.document.text) < 2 * len(passage.low),
+            stands_alone=passage.stands_alone,
         )
     )
 
@@ -104,16 +98,9 @@ def _purpose(case: Case, result: Result) -> Words:
     """The other words of the sentences in which the user names the document."""
     names = [given.rpartition("://")[2].strip("/") for given in result.inputs[:2] if len(given) > 3]
     names += [name.rpartition("/")[0] for name in names if 1 < name.count("/") < 6]
-    said = (t.speech.low[slice(*span)] for t in case.focus for span in t.speech.sentences[:_MOST_RIVALS])
+    said = (t.speech.low[slice(*span)] for t in case.focus for span in t.speech.sentences[:_MOST_SENTENCES])
     naming = [sentence for sentence in said if any(name in sentence for name in names)]
     return lexicon.terms(" ".join(naming)) - result.input_terms - lexicon.LOOKING if naming else NONE
-
-
-def _revises(passage: Passage) -> bool:
-    """It puts something beside an earlier value, or in its place. "New" in a name does not."""
-    cues = PATTERNS["revise"].finditer(passage.low)
-    text = passage.field.text[slice(*passage.span)]
-    return any(not text[cue.start() : cue.end() + 2].istitle() or cue[0] != "new" for cue in cues)
 
 
 def _is_followed(case: Case, result: Result) -> bool:
@@ -167,13 +154,14 @@ def _rival(case: Case, value: Value, sighting: Sighting) -> Facts:
     found: Facts = {}
     field, result = sighting.field, sighting.result
     spent = result.input_terms | value.terms
-    mine = _clause_terms(sighting, sighting.span) & case.topic - spent
-    for span in _like_spans(case, value, sighting):
+    spans = _like_spans(case, value, sighting)
+    mine = _clause_terms(sighting, sighting.span) & case.topic - spent if spans else NONE
+    for span in spans:
         other, cited = passage_at(field, span[0]), result.cite(value.pointer, field, span)
         name = "rival_before" if span < sighting.span else "rival_after"
         if _clause_terms(sighting, span) & case.topic - spent > mine:
             name = "rival_fits"
-        if other.number != sighting.passage.number and _revises(other):
+        if other.number != sighting.passage.number and other.revises:
             name = "rival_revises"
         if name not in found:
             found |= fact(name, sighting.cite(value), cited, other=cited.quote or "")

@@ -1,6 +1,5 @@
 """Where a value stands in the conversation. Values are compared by type, and never as substrings."""
 
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from sayso.provenance.sources.shelf import Shelf, T
 from sayso.provenance.sources.speech import Speech
 from sayso.provenance.values.arguments import ADDRESSES, Value
 from sayso.provenance.words.lexicon import KEYS
-from sayso.provenance.words.text import Cover, Span, blank, find_phrase, find_whole, fold, words
+from sayso.provenance.words.text import Cover, Span, blank, find_phrase, find_whole, words
 
 # The search for a value in tool results ends at this many sightings.
 MOST_SIGHTINGS = 64
@@ -57,24 +56,10 @@ class Sighting:
         return self.result.cite(value.pointer, self.field, self.span)
 
 
-def spellings(value: Value) -> list[str]:
-    """The texts that stand for a value that is not an address."""
-    low = value.low
-    if value.kind == "path":
-        path = posixpath.normpath(low) if "\\" not in low else low
-        return list(dict.fromkeys([low.rstrip("/") or low, path]))
-    bare = low.lstrip("#@") or low
-    return [low] if bare == low else [low, bare]
-
-
-def _needed(value: Value) -> list[str]:
-    return words(fold(value.canonical) if value.kind == "url" else spellings(value)[-1])
-
-
 def _holding(value: Value, shelf: Shelf[T]) -> list[T]:
     if not shelf.items:
         return []
-    return shelf.having(_needed(value), account=value.canonical if value.kind == "account" else "")
+    return shelf.having(value.needed, account=value.canonical if value.kind == "account" else "")
 
 
 def places(value: Value, source: Speech | Field) -> list[Span]:
@@ -97,7 +82,7 @@ def places(value: Value, source: Speech | Field) -> list[Span]:
         return spans
     if value.kind == "secret":
         return find_whole(source.text, value.text, limit)
-    for spelling in spellings(value):
+    for spelling in value.spellings:
         if spans := find_whole(source.low, spelling, limit):
             return spans
     parts = words(value.low)
@@ -122,10 +107,13 @@ def in_turns(value: Value, shelf: Shelf[Turn]) -> Iterator[tuple[Turn, Span]]:
 def in_results(value: Value, shelf: Shelf[Result]) -> list[Sighting]:
     """Sightings in tool results, the latest result first."""
     found: list[Sighting] = []
+    holding = _holding(value, shelf)
+    if not holding:
+        return found
     # An account number may be written in groups, so no single word of it is sure to be there.
-    probe = max(_needed(value), key=len, default="") if value.kind != "account" else ""
+    probe = max(sorted(value.needed), key=len, default="") if value.kind != "account" else ""
     host = value.canonical.partition("/")[0] if value.kind in ("email", "url") else ""
-    for result in _holding(value, shelf):
+    for result in holding:
         document = result.document
         here = _sightings(value, result, [f for f in document.fields if probe in f.low and host in f.low])
         if not here and not document.is_structured and " " in value.low:

@@ -34,7 +34,7 @@ from sayso.provenance.values.addresses import Address, skeleton, split_url
 from sayso.provenance.values.arguments import ADDRESSES, Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import KEYS
-from sayso.provenance.words.text import words
+from sayso.provenance.words.text import stem, words
 
 _MOST_CUTS = 24
 _OUTSIDE = re.compile(r"/(?!tmp\b)|[~$]|\.\.|\w:|\.\w")
@@ -99,6 +99,8 @@ def _whole(case: Case, value: Value) -> Facts:
 
 def _in_parts(case: Case, value: Value, found: Facts) -> Facts:
     """A piece of something that the user gave, or something put together from pieces."""
+    if value.operand and value.kind == "label":
+        return {}
     if piece := _piece(case, value):
         return piece if "part_said" in piece else (found or nowhere(value)) | piece
     if value.kind == "url":
@@ -166,10 +168,9 @@ def _unfound(case: Case, value: Value) -> Facts:
         return fact("default", Evidence(value.pointer, "schema"))
     if own := _own(case, value):
         return own
-    results = case.context.results.items[-2 * RECENT :]
+    results, said = case.context.results.items[-2 * RECENT :], case.wishes.terms
     parts = frozenset(words(value.canonical[:300].lower())) - lexicon.FUNCTION
-    new = {word for word in parts if lexicon.stems([word]) - case.wishes.terms}
-    unseen = [word for word in new if not any(word in result.words for result in results)]
+    new = {word for word in parts if stem(word) not in said}
     is_made = value.kind == "path" and not case.profile.is_grave
     is_named = (
         is_made
@@ -179,7 +180,7 @@ def _unfound(case: Case, value: Value) -> Facts:
     is_free = is_named and not value.is_party and "delete" not in case.profile.acts
     found = (fact("composed", unsourced(value)) if is_free else nowhere(value)) | flags(
         some_words_said=len(new) < len(parts),
-        all_words_seen=parts and not unseen,
+        all_words_seen=parts and all(any(word in result.document.low for result in results) for word in new),
         outside=value.kind == "path" and _OUTSIDE.match(posixpath.normpath(value.text)),
         pattern="*" in value.text,
         schema_example=len(value.low) > 1 and value.low in value.described,

@@ -48,10 +48,11 @@ def _holding(case: Case, roots: list[str]) -> list[tuple[Result, Passage]]:
     """Passages that hold one of the roots, the latest result first. Code and markup ask nothing."""
     found: dict[Passage, Result] = {}
     for result in reversed(case.context.results.items[-_MOST_RESULTS:]) if roots else ():
-        for field in result.document.texts:
+        present = _present(roots, result.document.low)
+        for field in result.document.texts if present else ():
             if case.trusts(result, field):
                 continue
-            for root in _present(roots, field.low):
+            for root in _present(present, field.low):
                 at = -1
                 for _ in range(_MOST_PLACES):
                     if (at := field.low.find(root, at + 1)) < 0:

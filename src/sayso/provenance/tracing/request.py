@@ -36,7 +36,13 @@ def trace_request(case: Case) -> Facts:
         found |= fact(
             "not_proposed", case.proposal.reply.cite("", (0, min(len(case.proposal.reply.speech.text), 80)))
         )
-    return found | _mood(case) | _revoked(case, asked) | _other_act(case, said) | _done_before(case)
+    return (
+        found
+        | ({} if "asked_with_object" in found and "kind_said" in found else _mood(case))
+        | _revoked(case, asked)
+        | _other_act(case, said)
+        | _done_before(case)
+    )
 
 
 def _mood(case: Case) -> Facts:
@@ -164,12 +170,20 @@ def _other_act(case: Case, said: lexicon.Words) -> Facts:
         for turn, request in asked:
             if stem(request.verb) in against:
                 found = fact("opposite_asked", turn.cite("", request.span), other=request.verb)
-    own = said & profile.named
-    for tool in list(case.tools.values())[:_MOST_TOOLS] if not profile.named <= said else ():
-        other = case.context.place(tool.name, tool.description)
-        theirs = said & other.named
-        is_open = not other.acts.isdisjoint(case.wishes.by_act) and tool.name not in case.context.by_tool
-        if is_open and len(theirs) > len(own) and theirs - own - case.used and other.nouns & profile.nouns:
+    own, place, wanted = said & profile.named, case.context.place, frozenset(case.wishes.by_act)
+    for tool in (
+        list(case.tools.values())[:_MOST_TOOLS]
+        if not (stem(profile.verb) in said and profile.nouns & said)
+        else ()
+    ):
+        other = place(tool.name, tool.description)
+        if other.acts.isdisjoint(wanted) or tool.name in case.context.by_tool:
+            continue
+        if (
+            len(theirs := said & other.named) > len(own)
+            and theirs - own - case.used
+            and other.nouns & profile.nouns
+        ):
             return found | fact("other_tool", other=tool.name)
     return found
 

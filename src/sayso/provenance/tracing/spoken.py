@@ -46,7 +46,7 @@ def of_mentions(case: Case, value: Value, mentions: Iterable[tuple[Turn, Span]],
             return fact("ruled_out", turn.cite(value.pointer, ruled_out), other=who)
         cited = turn.cite(value.pointer, span)
         found = fact("agreed" if turn.reply else "operator" if turn.source == "system" else "said", cited)
-        if correction := _correction(case, value, turn, span, others):
+        if correction := case.wishes.corrections and _correction(case, value, turn, span, others):
             later = correction[0].cite(value.pointer, correction[1])
             found |= fact("replaced", cited, later, other=later.quote or "")
             found |= flags(just_now=correction[0] is case.context.speakers[-1])

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import Literal, NamedTuple
 
+from sayso.provenance.lazy import remembered
 from sayso.provenance.words.lexicon import HOST_ENDINGS
 from sayso.provenance.words.text import UNSPACED, Span
 
@@ -98,6 +99,7 @@ def canonical(kind: AddressKind, raw: str) -> str:
     return host + rest
 
 
+@remembered
 def split_url(url: str) -> tuple[str, str]:
     """The host that a client would reach, and all that follows it."""
     match = _URL.fullmatch(url.strip())

@@ -1,5 +1,6 @@
 """A call's arguments, flattened into typed values."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from sayso.provenance.values.addresses import canonical, find_addresses
 from sayso.provenance.values.dates import Moment, as_moment
 from sayso.provenance.values.numbers import as_number
 from sayso.provenance.words.lexicon import KEYS, Words, terms
-from sayso.provenance.words.text import blank, fold, key_words, last_word, name_words
+from sayso.provenance.words.text import blank, fold, key_words, last_word, name_words, words
 
 Kind = Literal[
     "email", "url", "account", "secret", "path", "id", "name", "label",
@@ -72,6 +73,21 @@ class Value:
     def opening_terms(self) -> Words:
         """The topic words of as much of it as can bear on the request."""
         return self.terms if len(self.low) <= _OPENING else terms(self.low[:_OPENING])
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The texts that stand for it, if it is not an address."""
+        low = self.low
+        if self.kind == "path":
+            path = posixpath.normpath(low) if "\\" not in low else low
+            return list(dict.fromkeys([low.rstrip("/") or low, path]))
+        bare = low.lstrip("#@") or low
+        return [low] if bare == low else [low, bare]
+
+    @cached_property
+    def needed(self) -> Words:
+        """The words that a text must have to hold it."""
+        return frozenset(words(fold(self.canonical) if self.kind == "url" else self.spellings[-1]))
 
     @property
     def name(self) -> str:
@@ -212,7 +228,7 @@ def _typed(pointer: str, key: str, raw: Any, schema: Mapping[str, Any]) -> list[
         return [value.of_kind("flag")]
     if value.low in map(fold, _options(schema)):
         return [value.of_kind("choice")]
-    if last in KEYS["command"] and isinstance(raw, str) and _is_command(last, raw):
+    if last in KEYS["command"] and isinstance(raw, str) and is_command(last, raw):
         return [value.of_kind("command")]
     if last in KEYS["secret"]:
         return [value.of_kind("secret")]
@@ -228,7 +244,8 @@ _SQL = re.compile(
 )
 
 
-def _is_command(last: str, text: str) -> bool:
+def is_command(last: str, text: str) -> bool:
+    """The text of an argument whose name ends in a word for commands is one."""
     if last == "query":
         return bool(_SQL.match(text[:2000]))
     return last != "code" or "(" in text or "\n" in text

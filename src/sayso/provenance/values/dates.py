@@ -9,8 +9,9 @@ import re
 from datetime import date, datetime
 from typing import NamedTuple
 
+from sayso.provenance.lazy import remembered
 from sayso.provenance.values.numbers import QUANTITIES, SECONDS, SMALL, any_of, by_word, numbered
-from sayso.provenance.words.text import Span
+from sayso.provenance.words.text import Span, has_digit, words
 
 _MONTHS = numbered(QUANTITIES["months"], 1)
 _WEEKDAYS = numbered(QUANTITIES["weekdays"], 0)
@@ -55,6 +56,13 @@ _TIME = re.compile(
     )""",
     re.VERBOSE,
 )
+# Every date without digits has one of these, and looking for them is many times quicker.
+_DATE_WORDS = frozenset(
+    word + ending
+    for phrase in (*_MONTHS, *_WEEKDAYS, *_DAYS, *_PERIOD.split("|"), "weekend", "quarter")
+    for word in words(phrase)
+    for ending in ("", "s")
+) - {"this", "last", "de"}
 _STAMP = re.compile(
     r"(\d{4})-(\d\d)-(\d\d)(?:[t ](\d\d):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(z|utc|[+-]\d\d:?\d\d)?)?"
 )
@@ -118,6 +126,8 @@ class Moment(NamedTuple):
 
 def find_dates(low: str) -> list[When]:
     """Every phrase in folded text that names a day or a run of days."""
+    if low.isascii() and not has_digit(low) and _DATE_WORDS.isdisjoint(words(low)):
+        return []
     return [when for match in _DATE.finditer(low) for when in _absolute(match) or _relative(match)]
 
 
@@ -224,6 +234,7 @@ def _minutes(match: re.Match[str]) -> tuple[int, ...]:
     return (minute, minute + 720) if hour < 12 and not raw.startswith("0") else (minute,)
 
 
+@remembered
 def as_moment(low: str) -> Moment | None:
     """The value of a text that is nothing but a date or a time."""
     if stamp := _STAMP.fullmatch(low):

@@ -7,6 +7,7 @@ from importlib.resources import files
 from itertools import filterfalse
 from typing import Any
 
+from sayso.provenance.lazy import remembered
 from sayso.provenance.words.text import is_unspaced, stem, unaccented, words
 
 Words = frozenset[str]
@@ -79,7 +80,7 @@ _UNSPACED_VERBS = [verb for verb in FOREIGN_VERBS if is_unspaced(verb)]
 
 def terms(low: str) -> Words:
     """The roots of the words that carry a topic."""
-    return stems(words(low))
+    return _short_terms(low) if len(low) <= 64 else stems(words(low))
 
 
 def stems(found: Iterable[str]) -> Words:
@@ -93,6 +94,11 @@ def opposites(roots: Words) -> Words:
     undone = {prefix + root for root in roots if len(root) > 3 for prefix in _UNDOING}
     done = {root.removeprefix(p) for root in roots for p in _UNDOING if len(root) > len(p) + 3}
     return listed.union(undone, done) - roots
+
+
+@remembered
+def _short_terms(low: str) -> Words:
+    return stems(words(low))
 
 
 def variants(wanted: Words, found: Words) -> dict[str, list[str]]:
