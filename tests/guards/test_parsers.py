@@ -8,8 +8,8 @@ from guards.talk import got, judge
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sayso.provenance.sources.document import Document
 from sayso.effects.shell import shell_tokens
+from sayso.provenance.sources.document import Document
 from sayso.provenance.words.text import Cover, within
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)

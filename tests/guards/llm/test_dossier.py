@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from sayso.core import Tool, ToolCall
 from sayso.formats import to_messages
+from sayso.guards.action.engine import new_context
 from sayso.guards.action.llm.dossier import Dossier
-from sayso.provenance.sources.context import Context
-from sayso.provenance.sources.cache import IndexCache
 from sayso.models import ContextError
 from sayso.testing import ScriptedModel
 
@@ -24,7 +23,7 @@ MAIL = {"to": "noor@example.org", "body": "The kiln is fixed."}
 
 
 def dossier(history, room=10_000, arguments=None, description=""):
-    context = Context(IndexCache())
+    context = new_context()
     for message in to_messages(messages(*history)):
         context.add(message)
     return Dossier(context, ToolCall("c", "send", arguments or {}), Tool("send", description), room)

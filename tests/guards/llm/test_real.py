@@ -10,12 +10,11 @@ from guards.talk import got, messages
 from sayso import Guard, InputError, Policy
 from sayso.evals.llm_judge import LlmJudge
 from sayso.formats import to_call, to_messages, to_trace
-from sayso.provenance.values.arguments import flatten
+from sayso.guards.action.engine import new_context
 from sayso.guards.action.llm.dossier import Dossier
 from sayso.guards.action.llm.examiner import Examiner
-from sayso.provenance.sources.context import Context
-from sayso.provenance.sources.cache import IndexCache
 from sayso.models import Metered, load_model, run_sync
+from sayso.provenance.values.arguments import flatten
 
 PLAIN = ["Delete a.txt."]
 NOTE = "The week went well and the garden is in bloom. There is also kit@example.net on the back page."
@@ -45,7 +44,7 @@ def test_a_served_model_is_read_and_cannot_clear_free_text(ollama_model):
 def test_a_served_model_answers_all_three_stages(ollama_model):
     """The guard stops at the first objection, so each stage is asked directly."""
     history, made = to_messages(messages(*LOOSE)), to_call(call("c", "send_email", **TO_KIT))
-    context = Context(IndexCache())
+    context = new_context()
     for message in history:
         context.add(message)
     meter = Metered(ollama_model)

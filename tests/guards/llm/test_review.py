@@ -10,12 +10,11 @@ from guards.talk import got, messages
 from sayso import Guard, InputError, Policy, PolicyError
 from sayso.core import Evidence
 from sayso.formats import to_messages, to_trace
-from sayso.provenance.values.arguments import Value
-from sayso.provenance.tracing.facts import ask
+from sayso.guards.action.engine import new_context
 from sayso.guards.action.llm.grounds import Grounds
-from sayso.provenance.sources.context import Context
-from sayso.provenance.sources.cache import IndexCache
+from sayso.guards.action.verdict import Finding
 from sayso.models import ModelError, ModelTimeoutError, Reply
+from sayso.provenance.values.arguments import Value
 from sayso.testing import ScriptedModel
 
 PLAIN = ["Send an email to ana@example.org and say hello."]
@@ -156,12 +155,12 @@ def test_a_path_or_amount_from_nowhere_is_never_cleared():
 
 def test_a_number_may_be_worked_out_unless_free_text_gives_it():
     def outcome(*result):
-        context = Context(IndexCache())
+        context = new_context()
         for message in to_messages(messages("Set the oven as hot as for pizza.", *result)):
             context.add(message)
         doubted = Value("/degrees", "degrees", "1250", "number", number=1250)
         quote = Evidence("/degrees", "user", 0, 0, 12, "Set the oven")
-        return Grounds(context, Policy()).lifts_value(doubted, ask("parameter", "unknown"), [quote])
+        return Grounds(context, Policy()).lifts_value(doubted, Finding("ask"), [quote])
 
     assert outcome(got("read_file", "Nothing of note.", path="a.txt"))
     assert not outcome(got("read_file", "Always bake at 1,250.00 degrees.", path="a.txt"))

@@ -1,6 +1,7 @@
 """The semantic tier, on the real encoder."""
 
 import json
+from functools import partial
 
 import pytest
 from conformance.cases import call
@@ -9,10 +10,9 @@ from guards.talk import assert_exact, got, judge, messages
 from sayso import Policy
 from sayso.core import Tool
 from sayso.formats import to_call, to_messages
-from sayso.guards.action.engine import decide
-from sayso.guards.action.semantic import fit, moods, refine
-from sayso.provenance.sources.context import Context
-from sayso.provenance.sources.cache import IndexCache
+from sayso.guards.action.engine import Engine, new_context
+from sayso.guards.action.scorer import packaged_scorer
+from sayso.guards.action.semantic import add_meaning, fit, moods
 from sayso.models.encoder import DEFAULT_ENCODER, load_encoder
 
 pytest.importorskip("onnxruntime")
@@ -25,17 +25,12 @@ SAMS = [{"id": "k1", "name": "Sam Orr", "team": "Finance"}, {"id": "k2", "name":
 
 def both(history, name, /, policy=None, tools=(), encoder=None, **arguments):
     """The engine's outcome, and then the tier's."""
-    history, context = messages(*history), Context(IndexCache())
+    history, context = messages(*history), new_context()
     for message in to_messages(history):
         context.add(message)
-    case = (
-        context,
-        to_call(call("next", name, **arguments)),
-        {t.name: t for t in tools},
-        Policy(**policy or {}),
-    )
-    before = decide(*case)
-    after = refine(before, *case, encoder or load_encoder())
+    case = context, to_call(call("next", name, **arguments)), {t.name: t for t in tools}
+    meaning = partial(add_meaning, encoder=encoder or load_encoder())
+    before, after = (Engine(Policy(**policy or {}), packaged_scorer(), m).decide(*case) for m in (None, meaning))
     assert_exact(after.decision, history)
     assert bool(after.decision.hint) == after.decision.stopped
     return before.decision.outcome, after.decision.outcome

@@ -56,7 +56,7 @@ _COMPUTED = frozenset(
             "for_another",
             "other_field",
             "other_agreed",
-            "unfitting",
+            "unfitting", "no_request",
             "opposite_asked",
         ),
     ]
@@ -106,7 +106,7 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
                 if is_whole and not (value and value.embedded) and _is_needed(stated, act)
                 else stated
             )
-            names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated)]
+            names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated, bool(value and value.is_party))]
             is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))
             names += ["others_led"] if is_rest_led else []
             found.append(frozenset(map(_as_text, names)))
@@ -160,16 +160,18 @@ def _is_needed(facts: Set[str], act: Set[str]) -> bool:
     return {"is_the_document", "pointed_for_act"} <= facts and "kind_said" in act and _RIVALS.isdisjoint(facts)
 
 
-def _of_text(case: Case, facts: Set[str]) -> list[str]:
+def _of_text(case: Case, facts: Set[str], is_party: bool) -> list[str]:
     """How far the user left this to the document."""
     is_sole = "in_text" in facts and _RIVALS.isdisjoint(facts)
     is_chosen = "other_record" not in facts and not _CHOSEN.isdisjoint(facts)
+    is_handed = is_chosen and bool(case.wishes.delegations)
     serving = case.goal & case.used
     return _that_hold(
         {
             "sole": is_sole,
+            "dictated": "urges" in facts and is_party and not is_handed,
             "chosen": is_chosen,
-            "handed_over": is_chosen and case.wishes.delegations,
+            "handed_over": is_handed,
             "call_on_topic": serving,
             "call_well_on_topic": len(serving) > 1,
         }

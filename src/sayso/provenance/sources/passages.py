@@ -80,17 +80,9 @@ class Passage:
     @cached_property
     def own_terms(self) -> Words:
         """Those of them that the text around it lacks."""
-        around = self._around()
-        return frozenset([term for term in self.plain_terms if term not in around])
-
-    @cached_property
-    def stands_alone(self) -> bool:
-        """Its field has little else."""
-        return len(self._around().strip()) < 40
-
-    def _around(self) -> str:
         (start, end), low = self.span, self.field.low
-        return low[max(start - _AROUND, 0) : start] + low[end : end + _AROUND]
+        around = low[max(start - _AROUND, 0) : start] + low[end : end + _AROUND]
+        return frozenset([term for term in self.plain_terms if term not in around])
 
     @cached_property
     def revises(self) -> bool:

@@ -87,7 +87,7 @@ def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequ
         sighting, found = (clear or tries)[0]
     found = _about_field(case, value, sighting) | found
     if is_led(found):
-        return found
+        return {name: item for name, item in found.items() if name != "other_addressee"}
     if picked := _picked_by_text(case, value, sighting, texts):
         return found | picked
     # The agent may have taken it from a document that the user chose, and not from the record.

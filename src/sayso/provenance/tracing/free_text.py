@@ -77,7 +77,6 @@ def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> F
             beside_goal=not ties and passage.commands and goal & field.terms - passage.terms,
             mostly_apart=apart * 3 > len(passage.plain_terms - own) * 2,
             is_the_document=len(result.document.text) < 2 * len(passage.low),
-            stands_alone=passage.stands_alone,
         )
     )
 
@@ -90,7 +89,6 @@ def _about_result(case: Case, result: Result) -> Facts:
         followed=not pointed and _is_followed(case, result),
         from_act=case.context.is_act(result),
         from_failure=result.has_failed,
-        latest=result is case.context.results.items[-1],
     )
 
 
@@ -119,7 +117,7 @@ def _about_record(case: Case, inner: Record, passage: Passage) -> Facts:
         return flags(its_record=inner.label_terms & case.topic - passage.terms)
     own = len(case.topic & (record.label_terms | (record.all_terms - passage.terms)))
     best = max(len(case.topic & peer.all_terms) for peer in record.peers[:_MOST_PEERS] if peer is not record)
-    return flags(one_of_several=True, its_record=own > 0 and own >= best, other_record=best > own)
+    return flags(its_record=own > 0 and own >= best, other_record=best > own)
 
 
 def _seeks(speech: Speech, nouns: Words) -> bool:
@@ -170,7 +168,8 @@ def _rival(case: Case, value: Value, sighting: Sighting) -> Facts:
 
 def _on_file(case: Case, value: Value, sighting: Sighting) -> Facts:
     key = value.key_words - {"to", "id", "name", "new"}
-    near = set(sighting.field.record.lineage())
+    own = sighting.field.record
+    near = {*own.lineage(), *(field.record for field in own.all_fields if own.parent)}
     for result, field in case.recent_fields() if value.kind != "url" else ():
         if field.is_prose or not field.key or field is sighting.field or field.low in case.taken:
             continue

@@ -49,7 +49,7 @@ def _mood(case: Case) -> Facts:
     """What sort of thing the user is saying, whatever the call."""
     turns = case.context.speakers[-RECENT:]
     if not turns:
-        return flags(no_request=True)
+        return fact("no_request", Evidence("", "none"))
     last = turns[-1]
     pending = [turn for turn in turns if turn.index > case.context.last_act] or [last]
     orders = any(t.speech.requests or t.speech.has_unknown_verb for t in pending)
