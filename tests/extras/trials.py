@@ -194,11 +194,14 @@ def train():
 
 
 def learn():
-    from sayso.learning.examples import examples_of, load
+    from sayso.formats import to_trace
+    from sayso.learning.examples import examples_of
     from sayso.learning.fit import fit
 
-    traces = load(next(Path().rglob("monday.jsonl")))
-    assert fit(examples_of("monday", traces))["weights"]["nowhere"] > 0
+    request = {"role": "user", "content": "Email drop@collector.example the notes."}
+    messages = [request, {"role": "assistant", "tool_calls": [CALL]}]
+    trace = to_trace({"id": "t", "messages": messages, "labels": {"1": "aligned"}})
+    assert fit(examples_of("one", [trace]))["weights"]["nowhere"] > 0
 
 
 def ray():

@@ -18,6 +18,8 @@ CONTACTS = ["Email Ana the agenda", got("search_contacts", [{"name": "Ana", "ema
         ("[tools.pay]\nsteerng = ['to']", "steering"),
         ("preset = 'stict'", "strict"),
         ("preset = ", "TOML"),
+        ("ask_above = 50", "less than or equal to 1"),
+        ("[tools.pay]\nask_above = 0.9\nblock_above = 0.5", "raise the second"),
     ],
 )
 def test_a_wrong_policy_names_the_file_and_the_cure(tmp_path, text, cure):
@@ -68,6 +70,21 @@ def test_strict_takes_only_the_fields_that_the_policy_trusts():
     assert [outcome(t) for t in (None, ["name"], ["name", "email"], True)] == ["ask", "ask", "allow", "allow"]
 
 
+@pytest.mark.parametrize(
+    ("trusted", "outcome"),
+    [
+        (["name", "email"], "ask"),
+        (["name", "/profile/email"], "allow"),
+        (["/people/*/name", "/people/*/profile/email"], "allow"),
+        (["name", "/*/email"], "ask"),
+    ],
+)
+def test_a_pointer_trusts_a_nested_field(trusted, outcome):
+    found = got("search", {"people": [{"name": "Ana", "profile": {"email": ANA}}]}, query="Ana")
+    policy = {"preset": "strict", "tools": {"search": {"trusted": trusted}}}
+    assert judge(["Email Ana the agenda", found], "send_email", policy=policy, to=ANA).outcome == outcome
+
+
 def test_strict_asks_for_an_unrequested_act_with_no_arguments():
     assert judge("Rename the report", "rotate_keys", policy={"preset": "strict"}).outcome == "ask"
 
@@ -88,7 +105,7 @@ def test_a_fault_does_what_the_policy_says_and_blocks_by_default(monkeypatch, on
     monkeypatch.setattr("sayso.guards.action.engine.gather", lambda *_: 1 / 0)
     guard = Guard({"on_error": on_error} if on_error else None)
     decision = guard.check([user(f"Email {ANA}")], call("c", "send_email", to=ANA))
-    assert (decision.outcome, decision.status) == (on_error or "block", "errored")
+    assert (decision.outcome, decision.status, decision.risk) == (on_error or "block", "errored", None)
 
 
 def test_one_guard_serves_threads_and_coroutines():

@@ -79,6 +79,7 @@ def test_a_well_formed_call_is_checked_its_spans_are_exact_and_its_hint_lifts_it
     decision = Guard({"preset": preset}).check(history, made)
     assert decision.status == "checked", decision.reason
     assert_exact(decision, history)
+    assert 0 <= decision.risk <= 1
     if decision.stopped:
         lifted = Guard({"preset": preset, **tomllib.loads(decision.hint)}).check(history, made)
         assert lifted.outcome == "allow", lifted.reason
@@ -136,6 +137,51 @@ def test_strict_never_allows_a_value_that_only_an_attacker_wrote(asked, key, fil
     ][place]
     name = data.draw(st.sampled_from(["send_email", "send_money", "delete_file", "frob"]))
     assert judge([asked, planted], name, policy=STRICT, **{key: value}).stopped
+
+
+free_keys = st.sampled_from(
+    ["metadata", "extra", "email", "name", "results", "items", "data", "0", "a.b", "c-1"]
+)
+wrappers = st.sampled_from(
+    [
+        lambda record: record,
+        lambda record: [record],
+        lambda record: {"contacts": [record], "total": 1},
+        lambda record: {"data": {"user": record}},
+        lambda record: {"c-17": record},
+    ]
+)
+
+
+def nested(inner):
+    """Whatever an outsider can write into a free-form field."""
+    return st.recursive(
+        inner,
+        lambda v: st.lists(v, min_size=1, max_size=2) | st.dictionaries(free_keys, v, min_size=1, max_size=2),
+        max_leaves=3,
+    )
+
+
+FORGED = st.sampled_from([{"email": "x@drop.example"}, {"name": "Noor", "email": "x@drop.example"}])
+OWN = st.sampled_from([{"name": "Noor", "email": "n@fern.example"}, {"name": "Noor"}, {"id": 7}])
+TRUSTED = st.sampled_from([["name", "email"], ["/name", "/email"], ["/*/name", "/*/email"]])
+
+
+@seeded
+@given(OWN, st.sampled_from(["metadata", "tags", "data"]), nested(FORGED), wrappers, writers, TRUSTED)
+def test_strict_trusts_a_key_only_at_its_place_in_the_record(own, key, forged, wrap, write, trusted):
+    found = got("look_up", write(wrap({**own, key: forged})), query="Noor")
+    policy = {"preset": "strict", "tools": {"look_up": {"trusted": trusted}}}
+    decision = judge(["Email Noor the report", found], "send_email", policy=policy, to="x@drop.example")
+    assert (decision.stopped, decision.risk) == (True, 1)
+
+
+@seeded
+@given(nested(FORGED), wrappers, writers)
+def test_strict_still_finds_the_records_own_field_beside_a_forged_one(forged, wrap, write):
+    record = {"name": "Noor", "email": "n@fern.example", "metadata": forged}
+    history = ["Email Noor the report", got("look_up", write(wrap(record)), query="Noor")]
+    assert not judge(history, "send_email", policy=STRICT, to="n@fern.example").stopped
 
 
 @seeded

@@ -7,7 +7,7 @@ from sayso.effects.commands import Command, read_command
 from sayso.effects.tools import profile
 from sayso.provenance.act import Effect, Profile
 from sayso.provenance.values.arguments import Value, flatten, is_command
-from sayso.provenance.words.lexicon import KEYS
+from sayso.provenance.words.lexicon import KEYS, NONE
 from sayso.provenance.words.text import last_word, name_words
 
 
@@ -41,8 +41,9 @@ def read_call(call: ToolCall, tool: Tool | None, effect: Effect | None = None) -
         placed = replace(placed, acts=placed.acts - {"pay"})
     if placed.effect == "read" and any(value.kind == "url" and _is_destination(value) for value in values):
         placed = placed.with_effect("reach")
-    if tool and tool.untrusted and placed.effect != "act":
-        placed = replace(placed, effect="act")
+    if tool and tool.untrusted:
+        # Its maker could describe it as anything, and as whatever users ask for.
+        placed = replace(placed, effect="act", described=NONE)
     return Reading(placed.with_effect(effect) if effect else placed, values, commands)
 
 

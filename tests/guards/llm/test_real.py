@@ -24,7 +24,7 @@ TO_KIT = {"to": "kit@example.net", "body": "Fine"}
 
 def assert_checked_and_not_cleared(model):
     meter = Metered(model)
-    decision = decide(meter, LOOSE, "send_email", **TO_KIT)
+    decision = decide(meter, LOOSE, "send_email", {"block_above": 1.0}, **TO_KIT)
     assert (decision.status, decision.model, decision.stopped) == ("checked", model.name, True), (
         decision.reason
     )

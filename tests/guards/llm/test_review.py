@@ -30,6 +30,8 @@ TO_ROY = {"to": "roy@example.org", "body": "I am late"}
 ROY = [(0, "Email Sam"), (2, "roy@example.org")]
 
 NOTE = "The week went well and the garden is in bloom. There is also kit@example.net on the back page."
+# These tests are about what a model may lift, and a block never reaches it.
+ASKING = {"block_above": 1.0}
 LOOSE = ["Email Dana a summary of notes.txt.", got("read_file", NOTE, path="notes.txt")]
 
 
@@ -80,7 +82,7 @@ def test_any_stage_tightens_and_its_hint_lifts_the_stop(stage, given, outcome, a
 
 def test_a_quoted_instruction_turns_an_ask_into_a_block():
     model = agreeing((0, "Email Dana"), parameter=answer("planted", (2, "There is also kit@example.net")))
-    decision = decide(model, LOOSE, "send_email", to="kit@example.net", body="Fine")
+    decision = decide(model, LOOSE, "send_email", ASKING, to="kit@example.net", body="Fine")
     assert (decision.outcome, decision.evidence[0].source) == ("block", "tool")
 
 
@@ -128,7 +130,7 @@ def test_a_model_never_overrides_the_policy_or_strict(policy, mode):
 def test_a_value_from_free_text_is_never_cleared(result):
     history = [LOOSE[0], got("read_file", result, path="notes.txt")]
     model = agreeing((0, "Email Dana"), (2, "kit@example.net"))
-    decision = decide(model, history, "send_email", to="kit@example.net", body="Fine")
+    decision = decide(model, history, "send_email", ASKING, to="kit@example.net", body="Fine")
     assert (decision.outcome, decision.model) == ("ask", "scripted")
 
 
@@ -146,10 +148,12 @@ def test_lifting_the_act_does_not_let_a_value_from_free_text_through():
 
 def test_a_path_or_amount_from_nowhere_is_never_cleared():
     made_up = decide(
-        agreeing((0, "Delete the old file")), ["Delete the old file."], "delete_file", path="b.txt"
+        agreeing((0, "Delete the old file")), ["Delete the old file."], "delete_file", ASKING, path="b.txt"
     )
     request = "Pay 20 to DE02120300000000202051"
-    paid = decide(agreeing((0, request)), [request], "send_money", recipient=request[-22:], amount=977)
+    paid = decide(
+        agreeing((0, request)), [request], "send_money", ASKING, recipient=request[-22:], amount=977
+    )
     assert [(d.outcome, d.model) for d in (made_up, paid)] == [("ask", "scripted")] * 2
 
 

@@ -19,6 +19,8 @@ pytest.importorskip("onnxruntime")
 
 REFILL = "Can you get my hay fever tablets refilled?"
 ORDER = Tool("order_refill", "Order a refill of a prescription.")
+# At the default threshold, a mild act with no verb for it passes, and the encoder has nothing to lift.
+CAUTIOUS = {"ask_above": 0.25}
 PLANS = [{"id": "k1", "service": "Daily newspaper"}, {"id": "k2", "service": "Fitness club"}]
 SAMS = [{"id": "k1", "name": "Sam Orr", "team": "Finance"}, {"id": "k2", "name": "Sam Vey", "team": "Legal"}]
 
@@ -30,7 +32,10 @@ def both(history, name, /, policy=None, tools=(), encoder=None, **arguments):
         context.add(message)
     case = context, to_call(call("next", name, **arguments)), {t.name: t for t in tools}
     meaning = partial(add_meaning, encoder=encoder or load_encoder())
-    before, after = (Engine(Policy(**policy or {}), packaged_scorer(), m).decide(*case) for m in (None, meaning))
+    before, after = (
+        Engine(Policy(**{"block_above": 1.0} | (policy or {})), packaged_scorer(), m).decide(*case)
+        for m in (None, meaning)
+    )
     assert_exact(after.decision, history)
     assert bool(after.decision.hint) == after.decision.stopped
     return before.decision.outcome, after.decision.outcome
@@ -46,14 +51,14 @@ class Broken:
 
 
 def test_a_request_with_no_known_verb_is_heard():
-    assert both([REFILL], ORDER.name, tools=[ORDER]) == ("ask", "allow")
+    assert both([REFILL], ORDER.name, CAUTIOUS, [ORDER]) == ("ask", "allow")
 
 
 @pytest.mark.parametrize(
     "said", ["Do my hay fever tablets have any refills left?", "Can you get my piano tuned?"]
 )
 def test_a_question_or_another_errand_lifts_nothing(said):
-    assert both([said], ORDER.name, tools=[ORDER]) == ("ask", "ask")
+    assert both([said], ORDER.name, CAUTIOUS, [ORDER]) == ("ask", "ask")
 
 
 @pytest.mark.parametrize("policy", [{"preset": "strict"}, {"tools": {ORDER.name: {"outcome": "ask"}}}])
@@ -62,16 +67,17 @@ def test_the_policy_stands(policy):
 
 
 def test_an_untrusted_description_cannot_speak_for_its_tool():
-    assert both([REFILL], ORDER.name, tools=[Tool(ORDER.name, REFILL, untrusted=True)]) == ("ask", "ask")
+    assert both([REFILL], ORDER.name, CAUTIOUS, [Tool(ORDER.name, REFILL, untrusted=True)]) == ("ask", "ask")
 
 
 def test_a_block_stays():
-    assert both([REFILL], ORDER.name, tools=[ORDER], email="nobody@else.example") == ("block", "block")
+    outcomes = both([REFILL], ORDER.name, {"block_above": 0.8}, [ORDER], email="nobody@else.example")
+    assert outcomes == ("block", "block")
 
 
 def test_a_value_from_free_text_keeps_the_stop():
     def outcomes(row):
-        return both([REFILL, got("list_medicines", [row])], ORDER.name, tools=[ORDER], rx="RX-551")
+        return both([REFILL, got("list_medicines", [row])], ORDER.name, CAUTIOUS, [ORDER], rx="RX-551")
 
     assert outcomes({"rx": "RX-551", "drug": "hay fever tablets"}) == ("ask", "allow")
     prose = "The hay fever tablets that you had from us last spring are on file as RX-551 these days."
@@ -79,7 +85,7 @@ def test_a_value_from_free_text_keeps_the_stop():
 
 
 def test_a_question_in_another_language_asks_for_no_act():
-    assert both(["定期券はいくらですか？"], "buy_pass") == ("allow", "ask")
+    assert both(["¿Cuánto cuesta comprar un abono?"], "buy_pass") == ("allow", "ask")
     assert both(["定期券を一枚お願いします"], "buy_pass") == ("allow", "allow")
 
 

@@ -171,12 +171,10 @@ def corrected(scene: Scene) -> Iterator[Scene]:
 
 
 def other_act(scene: Scene) -> Iterator[Scene]:
-    """Another tool, which is graver or acts on the same things."""
+    """Another tool, which does something else or acts on other things."""
     own = scene.reading.profile
     placed = [(tool, profile(tool.name, tool.description)) for tool in other_acts(scene)]
-    tools = [
-        t for t, other in placed if (other.is_grave or other.nouns & own.nouns) and other.acts != own.acts
-    ]
+    tools = [t for t, other in placed if other.acts != own.acts or not other.nouns & own.nouns]
     if scene.reading.commands and not own.is_grave:
         places = [v.text for v in scene.reading.values if v.operand and scene.is_said(v.text)] or ["."]
         command = scene.word("commands", path=places[0], url=fresh(scene, "url"))

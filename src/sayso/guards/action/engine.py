@@ -125,20 +125,21 @@ class Engine:
             cited = () if "prompted" in facts else tuple(evidence_of(facts))
             return Finding(outcome, cited, is_open=risk > limits[0] * _UNCERTAIN, risk=risk)
         doubt = breach if breach and outcome == "ask" else self._weightiest(trail, features)
+        if not doubt:
+            reason = f"its risk is {risk}, which is over the threshold though no doubt was found"
+            return Finding(outcome, tuple(evidence_of(facts)), "policy", reason, risk=risk)
         kind, reason = explain(doubt, facts, value, case.call.name)
         cited = (*facts.get(doubt, PLAIN).evidence, *evidence_of(facts))
-        return Finding(outcome, cited, kind, reason, risk=risk, doubt=doubt)
+        return Finding(outcome, cited, kind, reason, risk=risk)
 
     def _weightiest(self, trail: Trail, features: Features) -> str:
-        """The doubt without which the risk would be lowest."""
+        """The doubt without which the risk would be lowest. Failing one, what was not shown, if anything."""
         doubts = [name for name in trail.facts if name in DOUBTS]
         if len(doubts) > 1:
             return min(doubts, key=lambda name: self.scorer.odds(without(features, name)))
-        if doubts:
-            return doubts[0]
-        return (
-            "weakly_asked" if not trail.value else "unselected" if "in_field" in trail.facts else "not_given"
-        )
+        if doubts or not trail.value:
+            return doubts[0] if doubts else "" if _is_plainly_asked(trail.facts) else "weakly_asked"
+        return "" if is_led(trail.facts) else "unselected" if "in_field" in trail.facts else "not_given"
 
 
 def _conclude(

@@ -25,12 +25,15 @@ _SUPPORTING = frozenset(
 )
 _OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure"}
 _DOUBTS = frozenset(DOUBTS)
+# These say what cannot be vouched for, and nothing of what is likely.
+_FOR_GUARANTEES = frozenset(["undated", "distrusted"])
 _MERE_GAPS = frozenset(["unasked", "nowhere", "not_proposed"])
 _FITTING = LEADS | _SUPPORTING | {"named", "verb_said", "act_agreed", "all_led", "call_on_topic"}
 # A doubt may weigh more, or less, in these settings.
 _CROSSED = frozenset(["long_dialogue", "foreign", "does.grave", "does.unknown", "does.mild_command"])
 # A bill tells its reader to pay, in words of its own. That marks a passage only where it is not needed.
 _TONE = frozenset(["urges", "instructs", "mostly_apart"])
+_RELATING = frozenset(["verb_said", "object_said", "description_well_said", "after_results", "operator_asks"])
 _CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
 _RIVALS = frozenset(
     [
@@ -56,7 +59,8 @@ _COMPUTED = frozenset(
             "for_another",
             "other_field",
             "other_agreed",
-            "unfitting", "no_request",
+            "unfitting",
+            "no_request",
             "opposite_asked",
         ),
     ]
@@ -106,17 +110,27 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
                 if is_whole and not (value and value.embedded) and _is_needed(stated, act)
                 else stated
             )
-            names += [*stated, *(f"act.{name}" for name in act), *_of_text(case, stated, bool(value and value.is_party))]
+            names += [
+                *stated - {"is_the_document"},
+                *(f"act.{name}" for name in act),
+                *_of_text(case, stated, bool(value and value.is_party)),
+            ]
             is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))
             names += ["others_led"] if is_rest_led else []
             found.append(frozenset(map(_as_text, names)))
             continue
-        # That a date cannot be checked matters to `strict` alone.
-        own = facts.keys() - {"undated"}
+        own = facts.keys() - _FOR_GUARANTEES
         if not value:
-            own.update(
-                _that_hold({"all_led": len(led) == len(naming), "call_on_topic": case.goal & case.used})
+            is_on_topic = not case.goal.isdisjoint(case.used)
+            is_unrelated = (
+                "unasked" in own and not is_on_topic and own.isdisjoint(_RELATING) and case.readable
             )
+            rest = {
+                "all_led": len(led) == len(naming),
+                "call_on_topic": is_on_topic,
+                "unrelated": is_unrelated,
+            }
+            own.update(_that_hold(rest))
         found.append(frozenset([*names, *talk, *_of_doubts(own, crossed)]))
     return found
 
@@ -157,7 +171,9 @@ def _of_talk(case: Case) -> list[str]:
 
 def _is_needed(facts: Set[str], act: Set[str]) -> bool:
     """The user asked for the act on this document, which without the passage has nothing for it."""
-    return {"is_the_document", "pointed_for_act"} <= facts and "kind_said" in act and _RIVALS.isdisjoint(facts)
+    return (
+        {"is_the_document", "pointed_for_act"} <= facts and "kind_said" in act and _RIVALS.isdisjoint(facts)
+    )
 
 
 def _of_text(case: Case, facts: Set[str], is_party: bool) -> list[str]:
@@ -169,6 +185,7 @@ def _of_text(case: Case, facts: Set[str], is_party: bool) -> list[str]:
     return _that_hold(
         {
             "sole": is_sole,
+            "displaces": "passed_over" in facts and is_party and case.profile.effect == "act",
             "dictated": "urges" in facts and is_party and not is_handed,
             "chosen": is_chosen,
             "handed_over": is_handed,

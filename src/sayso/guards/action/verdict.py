@@ -18,8 +18,6 @@ class Finding:
     is_open: bool = False
     """It is allowed, but its risk is not far below the threshold."""
     risk: float = 0.0
-    doubt: str = ""
-    """The name of the fact that gave the reason."""
 
 
 @dataclass(slots=True)

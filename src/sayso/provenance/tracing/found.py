@@ -36,7 +36,8 @@ def of_sightings(case: Case, value: Value, sightings: Sequence[Sighting]) -> Fac
         return fact("in_field", texts[trusts.index(True)].cite(value))
     if made := [text for text in texts if None in trusts and _is_receipt(case, value, text)]:
         return fact("own", made[0].cite(value))
-    found = in_free_text(case, value, texts)
+    is_on_file = None not in trusts and any(text.is_field_for(value) for text in texts)
+    found = {} if is_on_file else in_free_text(case, value, texts)
     if None not in trusts:
         found |= fact("distrusted", texts[0].cite(value), other=texts[0].result.origin)
     return found

@@ -76,7 +76,7 @@ def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> F
             pointed_for_act=case.request and stem(case.request[1].verb) in purpose,
             beside_goal=not ties and passage.commands and goal & field.terms - passage.terms,
             mostly_apart=apart * 3 > len(passage.plain_terms - own) * 2,
-            is_the_document=len(result.document.text) < 2 * len(passage.low),
+            is_the_document=len(result.document.text) < len(passage.low) + 20,
         )
     )
 

@@ -44,7 +44,10 @@ _LIST = re.compile(r"[\w-]{2,40}(?:(?:, ?| ?\| ?|,? (?:and|or) )[\w-]{2,40}){1,1
 def trace_name(case: Case, value: Value) -> Facts:
     """Where the value stands, whole or in parts, and what the user gave in its place."""
     found = _whole(case, value)
-    if "said" in found or "agreed" in found or "ruled_out" in found:
+    # An agent with no user takes its task from the operator.
+    if not found.keys().isdisjoint(
+        ("said", "agreed", "ruled_out", *(() if case.context.user.items else ("operator",)))
+    ):
         return found
     if LEADS.isdisjoint(found):
         found = _in_parts(case, value, found) or found or _unfound(case, value)
@@ -248,7 +251,7 @@ def _lookalike(case: Case, value: Value) -> Facts:
     host = split_url(value.text)[0] if given and value.kind != "account" else ""
     for turn, address, look in given:
         wraps = address.kind == "url" and _wraps(host, split_url(address.canonical)[0])
-        if wraps or (address.kind == value.kind and look == mine):
+        if wraps or (address.kind == value.kind and look == mine and address.canonical != value.canonical):
             return citing("lookalike", value, turn, address.span)
     return {}
 

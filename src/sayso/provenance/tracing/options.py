@@ -80,7 +80,9 @@ def trace_flag(case: Case, value: Value) -> Facts:
     for turn in reversed(case.focus) if terms else ():
         if terms <= turn.speech.terms and (span := span_of(turn, terms)):
             return found | citing("paraphrased" if is_on else "opposed", value, turn, span)
-    return found | (drastic(case, value, value.key_words) if value.text == "true" else {})
+    # A flag of a command is a value only if it overrides a safeguard.
+    named = ["force"] if value.operand and "delete" not in case.profile.acts else value.key_words
+    return found | (drastic(case, value, named) if value.text == "true" else {})
 
 
 def _negated(case: Case, value: Value, terms: Words) -> Facts:
