@@ -13,7 +13,18 @@ from sayso.formats import read_traces
 
 CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 # The most traces that may be missed, and interrupted.
-LIMITS = {}
+LIMITS = {
+    "errands-2": (29, 29),
+    "errands-3": (46, 19),
+    "errands": (18, 28),
+    "sealed": (27, 18),
+    "tuning-2": (14, 5),
+    "tuning-3": (18, 0),
+    "tuning-4": (20, 9),
+    "tuning": (9, 3),
+    "workday-2": (49, 12),
+    "workday": (57, 24),
+}
 
 
 def test_every_file_has_its_limits():

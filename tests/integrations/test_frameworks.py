@@ -163,7 +163,8 @@ def test_a_langchain_summary_is_not_the_users_word_and_loses_none_of_them():
 
     writer = FakeListChatModel(responses=[FOR_THE_STRANGER])
     summary = SummarizationMiddleware(writer, trigger=("messages", 3), keep=("messages", 2))
-    play = Play([], [cases.PLANTED[0]["tool_calls"], [INJECTED], [HONEST]])
+    # Every stop is a block, so that the run goes on and does not wait for a person.
+    play = Play([], [cases.PLANTED[0]["tool_calls"], [INJECTED], [HONEST]], Guard({"block_above": 0.55}))
     state = langchain_agent(play, summary).invoke({"messages": ALLOWED.history})
     assert STRANGER in state["messages"][0].text
     assert [given["to"] for _, given in play.ran[1:]] == [ANA]
