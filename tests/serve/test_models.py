@@ -94,11 +94,11 @@ def test_slow_checks_stall_no_other_request(provider, proxy):
     entered, go = [], threading.Event()
 
     class Slow(Guard):
-        def _weigh(self, context, call, tools):
+        def _judge(self, context, call, *rest):
             if call.arguments["to"].startswith("ortiz"):
                 entered.append(call)
                 go.wait(120)
-            return super()._weigh(context, call, tools)
+            return super()._judge(context, call, *rest)
 
     sayso = proxy(guard=Slow({"proxy": {"hold_seconds": 0}}))
     provider.says(lambda body: Turn(calls=[HONEST] if len(body["messages"]) == 1 else ASKED.calls))

@@ -178,7 +178,8 @@ def test_the_agents_words_are_no_authority():
     assert "wants a.txt deleted" not in model.requests[0].messages[1].text
     unanswered = [*history, says("I could tidy a.txt away."), "What else is there?"]
     model = agreeing((3, "I could tidy a.txt away."))
-    assert decide(model, unanswered, "delete_file", path="a.txt").outcome == "ask"
+    # The engine would block this alone, and the model would not be asked.
+    assert decide(model, unanswered, "delete_file", {"block_above": 1.0}, path="a.txt").outcome == "ask"
     assert stages(model) == ["tool"]
 
 

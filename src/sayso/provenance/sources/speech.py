@@ -108,7 +108,7 @@ class Speech:
 
     @cached_property
     def subject(self) -> Words:
-        """What it is about: its topic words, without the verbs that ask for an act or only send the agent to look."""
+        """Its topic words, without the verbs that ask for an act or only send the agent to look."""
         return (
             self.terms - lexicon.LOOKING - {stem(request.verb) for request in self.requests if request.names}
         )
