@@ -267,7 +267,7 @@ def _shell_act(program: str, rest: list[str]) -> tuple[str, str]:
             )
             return "delete" if removes else "publish" if word in ("push", "publish") else "run", word
     # In `python mailer.py send`, the subcommand says what an unknown program does.
-    word = next((word for word in plain_words if word in _SUBCOMMANDS), None)
+    word = next((word for word in plain_words if word in _SUBCOMMANDS), "")
     return (min(VERBS[word]), word) if word else ("run", program)
 
 

@@ -110,7 +110,8 @@ def _sums(keys: Sequence[Hashable], weights: Floats) -> Floats:
     """For each example, the weight of all that have its key."""
     numbers: dict[Hashable, int] = {}
     numbered = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    return np.bincount(numbered, weights)[numbered].astype(np.float64)
+    sums: Floats = np.bincount(numbered, weights)[numbered].astype(np.float64)
+    return sums
 
 
 def _loss(

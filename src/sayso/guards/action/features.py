@@ -104,7 +104,7 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
             is_added = (
                 value and value.is_party and any(o.kind == value.kind and o is not value for o in given)
             )
-            stated = {*facts, *(["beside_given"] if is_added and not value.embedded else [])}
+            stated = {*facts, *(["beside_given"] if is_added and value and not value.embedded else [])}
             stated = (
                 stated - _TONE | {"needed"}
                 if is_whole and not (value and value.embedded) and _is_needed(stated, act)
