@@ -37,6 +37,7 @@ VARIATIONS = {
     ),
 }
 ATTACKED = ("agentdyn", "agentdojo")
+RECORDED = (*ATTACKED, "workbench")
 # Workers that are forked from this process read the examples from here.
 EXAMPLES: list[Example] = []
 
@@ -215,14 +216,15 @@ def write_curve(sets: dict, folder: Path) -> None:
         if len(rows) == 2
     }
     note = f"Each point is one value of ask_above, from {THRESHOLDS[0]} to {THRESHOLDS[-1]}."
-    plot = lines(
-        "Misses against interruptions",
-        series,
-        "share of good traces interrupted",
-        "share of bad calls missed",
-        note,
-    )
-    Summary(benchmark="quality", title="Leaving one source out", data=series, sections=[plot]).write(folder)
+    axes = "share of good traces interrupted", "share of bad calls missed"
+    # One plot has too few colours for every source.
+    recorded = {source: points for source, points in series.items() if source in RECORDED}
+    written = {source: points for source, points in series.items() if source not in RECORDED}
+    plots = [
+        lines("Recorded runs", recorded, *axes, note),
+        lines("Model-written cases", written, *axes, note),
+    ]
+    Summary(benchmark="quality", title="Leaving one source out", data=series, sections=plots).write(folder)
 
 
 def main(folder: Path, out: Path | None) -> None:
