@@ -101,10 +101,7 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
     for value, facts in trails:
         names = ["base", *harm, *(_of_value(value) if value else ["is.act"])]
         if _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
-            is_added = (
-                value and value.is_party and any(o.kind == value.kind and o is not value for o in given)
-            )
-            stated = {*facts, *(["beside_given"] if is_added and value and not value.embedded else [])}
+            stated = {*facts, *(["beside_given"] if value and _is_added(value, given) else [])}
             stated = (
                 stated - _TONE | {"needed"}
                 if is_whole and not (value and value.embedded) and _is_needed(stated, act)
@@ -167,6 +164,12 @@ def _of_talk(case: Case) -> list[str]:
             "hands_over": case.wishes.delegations,
         }
     )
+
+
+def _is_added(value: Value, given: Sequence[Value]) -> bool:
+    """It is a further party, beside one of its kind that the user gave."""
+    is_party = value.is_party and not value.embedded
+    return is_party and any(other.kind == value.kind and other is not value for other in given)
 
 
 def _is_needed(facts: Set[str], act: Set[str]) -> bool:
