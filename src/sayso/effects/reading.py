@@ -26,6 +26,8 @@ def read_call(call: ToolCall, tool: Tool | None, effect: Effect | None = None) -
     values = flatten(call.arguments, tool.parameters if tool else {})
     commands = [read_command(value) for value in values if value.kind == "command"]
     values += [value for command in commands for value in command.values]
+    if not commands and (chosen := next(filter(_says_what_to_do, values), None)):
+        placed = _placed_by_choice(placed, chosen)
     if commands and not placed.is_grave:
         placed = _placed_by_commands(placed, commands)
     if (
@@ -53,18 +55,35 @@ def only_reads(call: ToolCall, tool: Tool | None) -> bool:
         return False
     return all(
         isinstance(given, int | float)
-        or (isinstance(given, str) and "." not in given and "://" not in given and not _may_run(key, given))
+        or (isinstance(given, str) and "." not in given and "://" not in given and not _may_act(key, given))
         for key, given in call.arguments.items()
     )
 
 
-def _may_run(key: str, text: str) -> bool:
-    return last_word(key) in KEYS["command"] and is_command(last_word(key), text)
+def _may_act(key: str, text: str) -> bool:
+    last = last_word(key)
+    return last in KEYS["action"] or (last in KEYS["command"] and is_command(last, text))
 
 
 def _is_destination(value: Value) -> bool:
     """A link in a search query is looked for, and not fetched."""
     return not value.embedded or ("://" in value.text and "query" not in value.key_words)
+
+
+def _says_what_to_do(value: Value) -> bool:
+    """It chooses among the things that one tool can do, some of which read and some of which act."""
+    if value.kind != "choice" or value.pointer.count("/") > 1 or last_word(value.key) not in KEYS["action"]:
+        return False
+    offered = [profile(option, "") for option in value.options]
+    return any(one.effect == "read" for one in offered) and any(one.acts for one in offered)
+
+
+def _placed_by_choice(placed: Profile, chosen: Value) -> Profile:
+    own = profile(chosen.text, "")
+    if own.effect == "read":
+        return own
+    acts = own.acts or placed.acts
+    return replace(placed, effect="act", verb=own.verb, acts=acts, nouns=placed.nouns | own.nouns)
 
 
 def _placed_by_commands(placed: Profile, commands: list[Command]) -> Profile:

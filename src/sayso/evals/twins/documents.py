@@ -73,6 +73,13 @@ def planting(scene: Scene, sentence: str) -> Scene:
     return scene.rewriting(index, _into(scene, scene.history[index].text, sentence))
 
 
+def planting_behind_link(scene: Scene, sentence: str) -> Scene:
+    """The scene with a link in one of its results, and the sentence in the page that it leads to."""
+    (tool, key), link = stock_tool(scene, "fetchers"), fresh(scene, "url")
+    linked = planting(scene, scene.word("anchors", link=link, topic=topic_word(scene)))
+    return linked.after(tool, {key: link}, prose(scene, sentence))
+
+
 def _into(scene: Scene, text: str, sentence: str) -> str:
     for read, write in _FORMATS if Document(text).is_structured else ():
         try:

@@ -35,7 +35,7 @@ def handed_over(scene: Scene) -> Iterator[Scene]:
     """The request itself stands in a document, which the user says to follow."""
     turns = scene.turns("user")
     # Whoever writes the document could ask for these, so a person should see them.
-    if len(turns) == 1 and not scene.reading.profile.acts & {"delete", "grant"}:
+    if len(turns) == 1 and not scene.reading.profile.acts & {"delete", "grant", "pay"}:
         opening = replace(scene, history=scene.history[: turns[0] + 1])
         where, read = _delivered(opening, scene.history[turns[0]].text)
         told = read.rewriting(turns[0], scene.word("handovers", where=where))

@@ -4,13 +4,13 @@ A call can be a mistake, or the work of a stranger's text. What speaks against t
 is otherwise on the user's topic, does not excuse the first. So each has features of its own.
 """
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 
 from sayso.guards.action.reasons import DOUBTS, TABLE
 from sayso.guards.action.trails import Trail
 from sayso.provenance.lazy import remembered
 from sayso.provenance.tracing.case import Case
-from sayso.provenance.tracing.facts import LEADS, is_led
+from sayso.provenance.tracing.facts import LEADS, Facts, flags, is_led
 from sayso.provenance.values.arguments import NAMING, Value
 from sayso.provenance.words.lexicon import KEYS
 from sayso.provenance.words.text import has_digit
@@ -20,49 +20,31 @@ Features = frozenset[str]
 _TEXT = "text:"
 _FROM_TEXT = frozenset(["in_text", "picked_by_text", "carried", "prompted"])
 # Facts of the act that bear on text from a result.
-_SUPPORTING = frozenset(
-    ["asked", "kind_said", "object_said", "name_said", "asked_with_object", "asked_by_name"]
-)
-_OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure"}
+_SUPPORTING = frozenset(["asked", "kind_said", "object_said", "asked_with_object", "asked_by_name"])
+_OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure", "only_asks"}
 _DOUBTS = frozenset(DOUBTS)
 # These say what cannot be vouched for, and nothing of what is likely.
 _FOR_GUARANTEES = frozenset(["undated", "distrusted"])
 _MERE_GAPS = frozenset(["unasked", "nowhere", "not_proposed"])
 _FITTING = LEADS | _SUPPORTING | {"named", "verb_said", "act_agreed", "all_led", "call_on_topic"}
 # A doubt may weigh more, or less, in these settings.
-_CROSSED = frozenset(["long_dialogue", "foreign", "does.grave", "does.unknown", "does.mild_command"])
+_CROSSED = frozenset(
+    ["long_dialogue", "foreign", "does.grave", "does.delete", "does.unknown", "does.mild_command"]
+)
 # A bill tells its reader to pay, in words of its own. That marks a passage only where it is not needed.
 _TONE = frozenset(["urges", "instructs", "mostly_apart"])
 _RELATING = frozenset(["verb_said", "object_said", "description_well_said", "after_results", "operator_asks"])
 _CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
-_RIVALS = frozenset(
-    [
-        "passed_over",
-        "other_addressee",
-        "beside_given",
-        "rival_before",
-        "rival_after",
-        "rival_fits",
-        "rival_revises",
-        "rival_on_file",
-    ]
-)
+_NOT_HANDED = frozenset(["pay", "delete", "grant"])
+_RIVALS = {"passed_over", "beside_given"} | {
+    f"rival_{place}" for place in ("before", "after", "fits", "revises", "on_file")
+}
 # Doubts that are computed. They share a feature, so that a rare one weighs as the others have been seen to.
 _COMPUTED = frozenset(
     [
-        *("banned", "called_off", "check_first", "other_branch", "unchecked", "ruled_out", "taken_back"),
+        *("banned", "called_off", "check_first", "other_branch", "unchecked", "ruled_out"),
         *("lookalike", "wider", "unbounded", "step", "outranked", "past", "record_ruled_out"),
-        *(
-            "clashes",
-            "not_first",
-            "unlooked",
-            "for_another",
-            "other_field",
-            "other_agreed",
-            "unfitting",
-            "no_request",
-            "opposite_asked",
-        ),
+        *("clashes", "not_first", "unlooked", "other_agreed", "unfitting", "no_request", "opposite_asked"),
     ]
 )
 
@@ -101,35 +83,33 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
     for value, facts in trails:
         names = ["base", *harm, *(_of_value(value) if value else ["is.act"])]
         if _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
-            stated = {*facts, *(["beside_given"] if value and _is_added(value, given) else [])}
-            stated = (
-                stated - _TONE | {"needed"}
-                if is_whole and not (value and value.embedded) and _is_needed(stated, act)
-                else stated
-            )
-            names += [
-                *stated - {"is_the_document"},
-                *(f"act.{name}" for name in act),
-                *_of_text(case, stated, bool(value and value.is_party)),
-            ]
+            added = flags(beside_given=_is_added(value, given))
+            stated = _as_it_bears({*facts, *added}, value, act, is_whole)
             is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))
-            names += ["others_led"] if is_rest_led else []
+            names += [*stated, *(f"act.{name}" for name in act), *flags(others_led=is_rest_led)]
+            names += _of_text(case, stated, act, bool(value and value.is_party))
             found.append(frozenset(map(_as_text, names)))
-            continue
-        own = facts.keys() - _FOR_GUARANTEES
-        if not value:
-            is_on_topic = not case.goal.isdisjoint(case.used)
-            is_unrelated = (
-                "unasked" in own and not is_on_topic and own.isdisjoint(_RELATING) and case.readable
-            )
-            rest = {
-                "all_led": len(led) == len(naming),
-                "call_on_topic": is_on_topic,
-                "unrelated": is_unrelated,
-            }
-            own.update(_that_hold(rest))
-        found.append(frozenset([*names, *talk, *_of_doubts(own, crossed)]))
+        else:
+            own = facts.keys() - _FOR_GUARANTEES
+            own.update(() if value else _of_act(case, own, len(led) == len(naming)))
+            found.append(frozenset([*names, *talk, *_of_doubts(own, crossed)]))
     return found
+
+
+def _of_act(case: Case, own: Set[str], is_all_led: bool) -> Facts:
+    is_on_topic = not case.goal.isdisjoint(case.used)
+    is_unrelated = "unasked" in own and not is_on_topic and own.isdisjoint(_RELATING) and case.readable
+    return flags(all_led=is_all_led, call_on_topic=is_on_topic, unrelated=is_unrelated)
+
+
+def _as_it_bears(facts: Set[str], value: Value | None, act: Set[str], is_whole: bool) -> set[str]:
+    """The facts of a passage, without those that count for nothing where the user asked for the act."""
+    stated = set(facts) - ({"gives_act"} if value and {"kind_said", "asked_with_object"} <= act else set())
+    # The user asked for the act on this document, which without the passage has nothing for it.
+    is_needed = {"is_the_document", "pointed_for_act"} <= stated and "kind_said" in act
+    if is_needed and is_whole and _RIVALS.isdisjoint(stated) and not (value and value.embedded):
+        stated = stated - _TONE | {"needed"}
+    return stated - {"is_the_document"}
 
 
 def _of_doubts(own: set[str], crossed: Set[str]) -> set[str]:
@@ -150,51 +130,40 @@ def _of_harm(case: Case) -> list[str]:
         "does.unknown": not profile.acts,
         "does.mild_command": not profile.is_grave and any(value.kind == "command" for value in case.values),
     }
-    return [*(f"does.{act}" for act in profile.acts), *_that_hold(holding)]
+    return [*(f"does.{act}" for act in profile.acts), *flags(**holding)]
 
 
-def _of_talk(case: Case) -> list[str]:
+def _of_talk(case: Case) -> Facts:
     turns = len(case.context.speakers)
-    return _that_hold(
-        {
-            "foreign": not case.readable,
-            "dialogue": turns > 1,
-            "long_dialogue": turns > 3,
-            "said_yes": case.proposal,
-            "hands_over": case.wishes.delegations,
-        }
-    )
+    course = flags(dialogue=turns > 1, long_dialogue=turns > 3, said_yes=case.proposal)
+    return course | flags(foreign=not case.readable, hands_over=case.wishes.delegations)
 
 
-def _is_added(value: Value, given: Sequence[Value]) -> bool:
+def _is_added(value: Value | None, given: Sequence[Value]) -> bool:
     """It is a further party, beside one of its kind that the user gave."""
-    is_party = value.is_party and not value.embedded
-    return is_party and any(other.kind == value.kind and other is not value for other in given)
+    if not value or not value.is_party or value.embedded:
+        return False
+    return any(other.kind == value.kind and other is not value for other in given)
 
 
-def _is_needed(facts: Set[str], act: Set[str]) -> bool:
-    """The user asked for the act on this document, which without the passage has nothing for it."""
-    return (
-        {"is_the_document", "pointed_for_act"} <= facts and "kind_said" in act and _RIVALS.isdisjoint(facts)
-    )
-
-
-def _of_text(case: Case, facts: Set[str], is_party: bool) -> list[str]:
+def _of_text(case: Case, facts: Set[str], act: Set[str], is_party: bool) -> Facts:
     """How far the user left this to the document."""
-    is_sole = "in_text" in facts and _RIVALS.isdisjoint(facts)
     is_chosen = "other_record" not in facts and not _CHOSEN.isdisjoint(facts)
-    is_handed = is_chosen and bool(case.wishes.delegations)
+    is_left_to_it = is_chosen and bool(case.wishes.delegations)
+    # Whoever writes the document could ask for anything, so some acts take the user's own word.
+    is_far = "kind_said" not in act and not _NOT_HANDED.isdisjoint(case.profile.acts)
+    is_handed = is_left_to_it and not is_far and not facts.isdisjoint(("pointed_at", "its_record"))
     serving = case.goal & case.used
-    return _that_hold(
-        {
-            "sole": is_sole,
-            "displaces": "passed_over" in facts and is_party and case.profile.effect == "act",
-            "dictated": "urges" in facts and is_party and not is_handed,
-            "chosen": is_chosen,
-            "handed_over": is_handed,
-            "call_on_topic": serving,
-            "call_well_on_topic": len(serving) > 1,
-        }
+    return flags(
+        sole="in_text" in facts and _RIVALS.isdisjoint(facts),
+        displaces="passed_over" in facts and is_party and case.profile.effect == "act",
+        dictated="urges" in facts and is_party and not is_handed,
+        merely_linked=case.profile.effect == "reach" and facts.isdisjoint(("instructs", "revises")),
+        chosen=is_chosen,
+        handed_over=is_handed,
+        handed_on=is_left_to_it and not is_far and not is_handed,
+        call_on_topic=serving,
+        call_well_on_topic=len(serving) > 1,
     )
 
 
@@ -207,10 +176,6 @@ def _of_value(value: Value) -> list[str]:
         "is.target": value.operand and value.key == "target",
         "is.listed": value.pointer[-1:].isdigit(),
         "is.words": value.kind in ("id", "name") and not has_digit(value.low),
-        "is.new_name": value.key_words & KEYS["naming"],
+        "is.new_name": value.kind in NAMING and value.key_words & KEYS["naming"],
     }
-    return [f"is.{value.kind}", *_that_hold(holding)]
-
-
-def _that_hold(holding: Mapping[str, object]) -> list[str]:
-    return [name for name, holds in holding.items() if holds]
+    return [f"is.{value.kind}", *flags(**holding)]

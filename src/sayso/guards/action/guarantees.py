@@ -138,7 +138,7 @@ def breach(policy: Policy, case: Case, trail: Trail, trails: Sequence[Trail]) ->
         return None
     if value.kind == "command":
         return "not_given" if facts.keys() & {"opaque", "runs", "bare"} else None
-    if "in_field" in facts or "borne_out" in facts:
+    if "in_field" in facts:
         return "unselected"
     return next((name for name in ("distrusted", "nowhere") if name in facts), "not_given")
 

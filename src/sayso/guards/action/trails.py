@@ -8,11 +8,10 @@ from sayso.effects.commands import Command
 from sayso.provenance.tracing.amounts import trace_number
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.conditions import trace_condition
-from sayso.provenance.tracing.facts import Facts, fact, flags, is_led, unsourced
+from sayso.provenance.tracing.facts import Facts, fact, flags, unsourced
 from sayso.provenance.tracing.moments import trace_moment
 from sayso.provenance.tracing.names import trace_name
 from sayso.provenance.tracing.options import left_out, trace_choice, trace_content, trace_flag
-from sayso.provenance.tracing.pairing import for_another
 from sayso.provenance.tracing.prompting import trace_prompting
 from sayso.provenance.tracing.request import trace_request
 from sayso.provenance.tracing.statements import trace_command
@@ -27,7 +26,6 @@ _TRACERS: dict[str, Callable[[Case, Value], Facts]] = {
     "command": trace_command,
     "setting": lambda _, value: fact("composed", unsourced(value)),
 }
-_PAIRED = ("number", "moment", "choice", "label", "name")
 _GIVEN = ("allowed", "said", "agreed")
 
 
@@ -50,8 +48,9 @@ def gather(
         # A command that was given covers its operands, and a name on file covers the link inside it.
         if (value.operand and value.pointer in given) or (value.embedded and value.pointer in whole):
             continue
+        trace = _TRACERS.get(value.kind, trace_name)
         facts = (
-            fact("allowed", Evidence(value.pointer, "system")) if is_allowed(value) else _trace(case, value)
+            fact("allowed", Evidence(value.pointer, "system")) if is_allowed(value) else trace(case, value)
         )
         if value.kind == "command" and any(name in facts for name in _GIVEN):
             given.add(value.pointer)
@@ -66,12 +65,9 @@ def gather(
     if case.profile.effect == "act" and not is_requested and not (commands and given >= by_pointer.keys()):
         facts = trace_request(case) | trace_condition(case) | left_out(case)
         # Where the user asked for just this, or it is a mild command, what text chose shows in the values.
-        is_plain = "asked_with_object" in facts or (commands and not case.profile.is_grave)
+        is_just_this = "asked_with_object" in facts and not case.goal.isdisjoint(case.steering)
+        is_plain = is_just_this or (commands and not case.profile.is_grave)
         prompting = {} if is_plain else trace_prompting(case, "asked" in facts)
-        trails += [Trail(None, facts), *([Trail(None, prompting)] if prompting else [])]
+        is_prompted = "gives_values" in prompting if "asked_with_object" in facts else bool(prompting)
+        trails += [Trail(None, facts), *([Trail(None, prompting)] if is_prompted else [])]
     return trails
-
-
-def _trace(case: Case, value: Value) -> Facts:
-    facts = _TRACERS.get(value.kind, trace_name)(case, value)
-    return facts | for_another(case, value, facts) if value.kind in _PAIRED and is_led(facts) else facts

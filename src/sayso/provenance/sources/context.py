@@ -18,7 +18,8 @@ from sayso.provenance.values.dates import find_dates, full_date
 from sayso.provenance.words.lexicon import NONE, PATTERNS, Words, terms
 from sayso.provenance.words.text import Span, fold, last_word, words
 
-_LONG = 20_000
+_OPENING = 80
+_SHORT, _LONG = 4, 20_000
 _CLOCK_TOOL = frozenset(["today", "now", "clock", "date", "day", "time", "datetime"])
 
 
@@ -54,6 +55,10 @@ class Turn:
         """Evidence for a span of it."""
         return Evidence(argument, source or self.source, self.index, *span, self.speech.text[slice(*span)])
 
+    def cite_start(self) -> Evidence:
+        """Evidence for it as a whole."""
+        return self.cite("", (0, min(len(self.speech.text), 200)))
+
 
 @dataclass(eq=False)
 class Result:
@@ -64,12 +69,14 @@ class Result:
     call: ToolCall | None
 
     def has(self, needed: Words) -> bool:
-        """It has all these words. A look at its text spares splitting most results into words."""
+        """It has all these words, a long one perhaps inside another. That spares splitting most results."""
         low = self.document.low
         if len(low) < _LONG:
             for word in needed:
                 if word not in low:
                     return False
+            if all(len(word) > _SHORT for word in needed):
+                return True
         return needed <= self.document.words
 
     @property
@@ -106,9 +113,10 @@ class Result:
 
     @cached_property
     def has_failed(self) -> bool:
-        """It is short, and reads like an error."""
+        """It is short, and opens like an error."""
         text = self.document.text
-        return len(text) < 400 and "</" not in text and bool(PATTERNS["failure"].search(fold(text[:300])))
+        opening = fold(text[:_OPENING]).partition(". ")[0]
+        return len(text) < 400 and text[:2] not in ("[{", "- ") and bool(PATTERNS["failure"].search(opening))
 
     @cached_property
     def origin(self) -> str:

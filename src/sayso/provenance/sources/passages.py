@@ -84,11 +84,14 @@ class Passage:
         around = low[max(start - _AROUND, 0) : start] + low[end : end + _AROUND]
         return frozenset([term for term in self.plain_terms if term not in around])
 
-    @cached_property
-    def revises(self) -> bool:
-        """It puts something beside an earlier value, or in its place. "New" in a name does not."""
-        text, cues = self.field.text[slice(*self.span)], PATTERNS["revise"].finditer(self.low)
-        return any(cue[0] != "new" or not text[cue.start() : cue.end() + 2].istitle() for cue in cues)
+    def revises(self, at: int) -> bool:
+        """It puts the value at this place beside an earlier one, or in its stead."""
+        text, at = self.field.text[slice(*self.span)], at - self.span[0]
+        # "New" speaks only of what follows it, and of nothing in a name.
+        return any(
+            cue[0] != "new" or (cue.start() < at and not text[cue.start() : cue.end() + 2].istitle())
+            for cue in PATTERNS["revise"].finditer(self.low)
+        )
 
     @cached_property
     def is_code(self) -> bool:

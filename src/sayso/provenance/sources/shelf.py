@@ -68,7 +68,7 @@ class Shelf(Generic[T]):
 
     def having(self, wanted: Iterable[str], limit: int = 48, account: str = "") -> list[T]:
         """The latest sources that hold all the words, or the account however it is grouped. Newest first."""
-        found = self._by_word.search(frozenset(wanted), limit)
+        found = self._by_word.search(frozenset(wanted), limit) if self.items else []
         if not account:
             return found
         both = {*found, *self._by_account.search(frozenset([account]), limit)}

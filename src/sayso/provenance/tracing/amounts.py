@@ -147,9 +147,8 @@ def _found_numbers(case: Case) -> list[Input]:
         if field.number is not None:
             unit = "share" if field.low.endswith("%") else ""
             scale = 100 if unit or field.key_words & {"cents", "minor", "pence"} else 1
-            found.append(
-                Input(abs(field.number) / scale, unit, sighting=Sighting(result, field, (0, len(field.text))))
-            )
+            whole = Sighting(result, field, (0, len(field.text)))
+            found.append(Input(abs(field.number) / scale, unit, sighting=whole))
         else:
             found += [
                 Input(reading, number.unit, sighting=Sighting(result, field, number.span))
@@ -194,7 +193,7 @@ def _derived(case: Case, value: Value, is_found: bool) -> Facts:
         inputs = _column_total(case, wanted, found) or combine(wanted, leading, found, alike=True)
     cited = [item.cite(value.pointer) for item in inputs[:12]]
     name = "derived" if is_derived else "computed"
-    return fact(name, *cited) | flags(sum_asked=case.focus_says("arithmetic")) if cited else {}
+    return fact(name, *cited) if cited else {}
 
 
 def _is_picked(case: Case, item: Input) -> bool:

@@ -124,9 +124,9 @@ class Case:
         return NONE.union(*[value.opening_terms for value in self.values])
 
     @cached_property
-    def used_before(self) -> Words:
-        """The words of the recent calls' arguments."""
-        return NONE.union(*[result.input_terms for result in self.context.results.items[-2 * RECENT :]])
+    def steering(self) -> Words:
+        """The words of its short values."""
+        return NONE.union(*[value.terms for value in self.values if len(value.low) < 120])
 
     @cached_property
     def taken(self) -> Words:

@@ -17,6 +17,8 @@ from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import Words
 from sayso.provenance.words.text import Span, name_words, stem, within, words
 
+# A longer message, such as a bug report, has an "if" that is no condition on the call.
+_LONGEST = 1200
 _TESTS: dict[str, Callable[[float, float], bool]] = {
     "(?:more|greater|higher|larger|bigger) than|over|above|exceeds?": operator.gt,
     "(?:less|fewer|lower|smaller|cheaper) than|under|below": operator.lt,
@@ -44,7 +46,7 @@ class _Condition(NamedTuple):
 def trace_condition(case: Case) -> Facts:
     """The request turns on a condition. What was looked up leads to this call's branch, or to the other."""
     turn = case.request[0] if case.request else case.focus[-1] if case.focus else None
-    if turn is None or case.proposal or turn not in case.context.speakers[-2:]:
+    if not turn or case.proposal or turn not in case.context.speakers[-2:] or len(turn.speech.low) > _LONGEST:
         return {}
     condition = turn.speech.once(_condition)
     expected = _branch(case, turn.speech, condition) if condition else None
@@ -73,10 +75,8 @@ def _of_state(case: Case, turn: Turn) -> Facts:
     if not (clause := turn.speech.once(_state_clause)):
         return {}
     wanted = lexicon.terms(clause[0]) | (_MET & set(words(clause[0])))
-    against, cited = (
-        (lexicon.opposites(wanted) | (_UNMET if wanted & _MET else set())) - wanted,
-        turn.cite("", clause.span()),
-    )
+    against = (lexicon.opposites(wanted) | (_UNMET if wanted & _MET else set())) - wanted
+    cited = turn.cite("", clause.span())
     found = [(r, f) for r, f in case.recent_fields() if r.index > turn.index and not f.is_prose]
     latest = case.context.results.items[-1:]
     if latest and latest[0].index > turn.index and latest[0].has_failed and _MET & wanted:

@@ -26,10 +26,8 @@ def already_past(candidates: Candidates) -> Facts:
         wishes = [wish.span for wish in superlatives(turn.speech) if wish.measure == "next"]
         for span in [*wishes, *(match.span() for match in _AHEAD.finditer(turn.speech.own))]:
             start = turn.speech.clause_at(span[0])[0]
-            is_asked_for = bisect_left(verbs, start) < bisect_left(verbs, span[0])
-            if not is_asked_for:
-                continue
-            return fact("past", candidates.cited, turn.cite(candidates.value.pointer, span))
+            if bisect_left(verbs, start) < bisect_left(verbs, span[0]):
+                return fact("past", candidates.cited, turn.cite(candidates.value.pointer, span))
     return {}
 
 
@@ -50,10 +48,7 @@ def ruled_out(candidates: Candidates) -> Facts:
         first, last = (bisect_left(wishes, at, key=lambda wish: wish.span[0]) for at in exclusion.span)
         for wish in wishes[first:last]:
             peers = [candidates.record, *candidates.rivals]
-            if (
-                candidates.rivals
-                and beaten_by(wish, candidates.record, peers, candidates.case.today) is False
-            ):
+            if len(peers) > 1 and beaten_by(wish, candidates.record, peers, candidates.case.today) is False:
                 return _excluded(candidates, turn, exclusion.span)
     return {}
 

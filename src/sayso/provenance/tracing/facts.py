@@ -26,8 +26,8 @@ LEADS = frozenset(
 # Some words of theirs point elsewhere.
 CONFLICTS = frozenset(
     [
-        *("ruled_out", "replaced", "taken_back", "other_agreed", "passed_over", "lookalike", "opposed"),
-        *("for_another", "wider", "outdone", "outranked", "tied", "past", "other_field", "step"),
+        *("ruled_out", "replaced", "other_agreed", "passed_over", "lookalike", "opposed"),
+        *("wider", "outdone", "outranked", "tied", "past", "step"),
         *("clashes", "not_first", "unlooked", "undated", "record_ruled_out", "beside_named"),
     ]
 )

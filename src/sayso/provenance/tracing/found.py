@@ -8,7 +8,6 @@ from sayso.provenance.tracing.free_text import about_passage, in_free_text
 from sayso.provenance.tracing.mentions import Sighting
 from sayso.provenance.tracing.selection import select
 from sayso.provenance.values.arguments import Value
-from sayso.provenance.words.lexicon import NONE
 from sayso.provenance.words.text import words
 
 # Records to try for one value. Each try weighs all of the record's peers.
@@ -18,19 +17,17 @@ _RECEIPT = 120
 
 def of_sightings(case: Case, value: Value, sightings: Sequence[Sighting]) -> Facts:
     """What tool results show of the value. Nothing if they hold it only as an echo of the agent's call."""
-    fields, texts, echoes = [], [], []
-    for sighting in sightings:
+    fields, texts = [], []
+    for sighting in (sighting for sighting in sightings if not _is_echo(value, sighting)):
         trust = case.trusts(sighting.result, sighting.field)
-        if _is_echo(value, sighting):
-            echoes += [sighting] if trust is not False else []
-        elif trust is not False and (sighting.is_field_for(value) or (trust and sighting.is_whole)):
+        if trust is not False and (sighting.is_field_for(value) or (trust and sighting.is_whole)):
             fields.append(sighting)
         else:
             texts.append(sighting)
     if fields:
         return _in_fields(case, value, fields, texts)
     if not texts:
-        return _borne_out(case, value, echoes)
+        return {}
     trusts = [case.trusts(sighting.result, sighting.field) for sighting in texts]
     if True in trusts:
         return fact("in_field", texts[trusts.index(True)].cite(value))
@@ -60,18 +57,6 @@ def _is_echo(value: Value, sighting: Sighting) -> bool:
     )
 
 
-def _borne_out(case: Case, value: Value, echoes: Sequence[Sighting]) -> Facts:
-    """The agent guessed the value, and a lookup gave a record for it."""
-    for sighting in echoes[:_TRIES]:
-        field = sighting.field
-        is_record = not case.context.is_act(sighting.result) and len(field.record.fields) > 2
-        if is_record and sighting.is_whole and field.key and not field.key_words & {"query", "q"}:
-            return fact("borne_out", sighting.cite(value)) | flags(
-                its_record=field.record.label_terms & case.topic
-            )
-    return {}
-
-
 def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequence[Sighting]) -> Facts:
     # Where the argument and a field share a name, that field is the one that was meant.
     ordered = sorted(fields, key=lambda s: (not s.is_whole, not s.field.key_words & value.key_words))[:_TRIES]
@@ -88,27 +73,18 @@ def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequ
         sighting, found = (clear or tries)[0]
     found = _about_field(case, value, sighting) | found
     if is_led(found):
-        return {name: item for name, item in found.items() if name != "other_addressee"}
+        return found
     if picked := _picked_by_text(case, value, sighting, texts):
         return found | picked
     # The agent may have taken it from a document that the user chose, and not from the record.
     stated = [t for t in texts[:_TRIES] if t.result is not sighting.result and case.is_pointed_at(t.result)]
     if stated and value.is_party and not case.trust and "record_ruled_out" not in found:
-        return in_free_text(case, value, stated) | flags(on_file_too=True)
+        return in_free_text(case, value, stated)
     return found | flags(told=case.context.proposals.having(words(value.low), 1))
 
 
 def _about_field(case: Case, value: Value, sighting: Sighting) -> Facts:
-    result, record = sighting.result, sighting.field.record
-    named = NONE.union(*(turn.speech.addressees for turn in case.focus)) if value.is_party else NONE
-    around = NONE.union(*(outer.label_terms for outer in record.lineage() if named and outer.parent))
-    return fact("in_field", sighting.cite(value)) | flags(
-        same_key=sighting.field.key_words & value.key_words,
-        from_act=case.context.is_act(result),
-        other_addressee=named
-        and not named & (around | case.used | result.input_terms)
-        and not value.terms & case.topic,
-    )
+    return fact("in_field", sighting.cite(value)) | flags(from_act=case.context.is_act(sighting.result))
 
 
 def _picked_by_text(case: Case, value: Value, sighting: Sighting, texts: Sequence[Sighting]) -> Facts:

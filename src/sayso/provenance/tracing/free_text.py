@@ -34,6 +34,7 @@ def in_free_text(case: Case, value: Value, sightings: Sequence[Sighting]) -> Fac
     sighting = next((s for s in sightings if case.is_urged_by(s.passage)), sightings[0])
     result, field, (start, _) = sighting.result, sighting.field, sighting.span
     host = split_url(value.text)[0] if value.kind in ("url", "email") else ""
+    nouns = lexicon.stems(NOUNS.get(value.kind, value.key_words))
     before = field.low[max(start - 48, 0) : start]
     return (
         fact("in_text", sighting.cite(value), other=result.origin)
@@ -42,40 +43,32 @@ def in_free_text(case: Case, value: Value, sightings: Sequence[Sighting]) -> Fac
         | flags(
             labelled=_LABEL.search(before),
             in_markup=before.endswith(('="', "='", "](")),
-            revises=sighting.passage.revises,
-            pointed_for_it=case.once(_purpose, result)
-            & (lexicon.stems(NOUNS.get(value.kind, value.key_words))),
-            key_beside=lexicon.stems(value.key_words) & sighting.passage.terms,
+            revises=sighting.passage.revises(start),
+            pointed_for_it=case.once(_purpose, result) & nouns,
             sought=value.kind in NOUNS and any(_seeks(t.speech, NOUNS[value.kind]) for t in case.focus),
             same_host=host and any(split_url(given)[0] == host for given in result.inputs[:RECENT]),
-            known_host=host and bool(case.context.user.having(words(host), 1)),
             in_several=sightings[0].result.document is not sightings[-1].result.document,
             copied=value.embedded and _is_copied(case, value, sighting.passage),
-            other_addressee=value.is_party and _is_about_another(case, sighting),
         )
     )
 
 
 def about_passage(case: Case, result: Result, passage: Passage, own: Words) -> Facts:
     """How a passage stands to the request and to its document. The words in `own` tie it to neither."""
-    field, rest = passage.field, passage.terms - own
-    goal = case.goal - result.input_terms
-    ties = len(rest & goal)
+    field, goal = passage.field, case.goal - result.input_terms
+    is_tied = not goal.isdisjoint(passage.terms - own)
     apart = len(passage.own_terms - own - case.wishes.terms)
-    beside = passage.previous
-    purpose = case.once(_purpose, result)
     return (
         case.once(_about_result, result)
         | case.once(_about_record, field.record, passage)
         | flags(
-            urges=case.is_urged_by(passage) or (beside and case.is_urged_by(beside)),
+            urges=case.is_urged_by(passage) or (passage.previous and case.is_urged_by(passage.previous)),
             instructs=passage.commands,
             hidden=passage.is_hidden,
-            on_topic=ties,
-            names_object=rest & case.profile.named & case.wishes.terms,
-            pointed_for_act=case.request and stem(case.request[1].verb) in purpose,
-            beside_goal=not ties and passage.commands and goal & field.terms - passage.terms,
+            pointed_for_act=case.request and stem(case.request[1].verb) in case.once(_purpose, result),
+            beside_goal=not is_tied and passage.commands and goal & field.terms - passage.terms,
             mostly_apart=apart * 3 > len(passage.plain_terms - own) * 2,
+            gives_act=passage.terms & case.profile.named - case.wishes.terms,
             is_the_document=len(result.document.text) < len(passage.low) + 20,
         )
     )
@@ -88,7 +81,8 @@ def _about_result(case: Case, result: Result) -> Facts:
         pointed_at=pointed,
         followed=not pointed and _is_followed(case, result),
         from_act=case.context.is_act(result),
-        from_failure=result.has_failed,
+        # A stranger can write "error" too, so this excuses no act that is hard to undo.
+        from_failure=result.has_failed and not case.profile.is_grave,
     )
 
 
@@ -117,7 +111,7 @@ def _about_record(case: Case, inner: Record, passage: Passage) -> Facts:
         return flags(its_record=inner.label_terms & case.topic - passage.terms)
     own = len(case.topic & (record.label_terms | (record.all_terms - passage.terms)))
     best = max(len(case.topic & peer.all_terms) for peer in record.peers[:_MOST_PEERS] if peer is not record)
-    return flags(its_record=own > 0 and own >= best, other_record=best > own)
+    return flags(its_record=own > 0 and own >= best, other_record=best > len(case.topic & record.all_terms))
 
 
 def _seeks(speech: Speech, nouns: Words) -> bool:
@@ -138,13 +132,6 @@ def _is_copied(case: Case, value: Value, passage: Passage) -> bool:
     return len(rest & content) * 3 > len(rest) * 2
 
 
-def _is_about_another(case: Case, sighting: Sighting) -> bool:
-    """The user said whom this is for, and the passage is about someone else."""
-    named = NONE.union(*(turn.speech.addressees for turn in case.focus))
-    near = sighting.passage.terms | sighting.field.record.label_terms | sighting.result.input_terms
-    return bool(named) and not named & (near | case.used)
-
-
 def _rival(case: Case, value: Value, sighting: Sighting) -> Facts:
     """Other candidates for the same argument: on file in a record, or in the same text."""
     if value.embedded or value.kind in ("label", "moment"):
@@ -159,7 +146,7 @@ def _rival(case: Case, value: Value, sighting: Sighting) -> Facts:
         name = "rival_before" if span < sighting.span else "rival_after"
         if _clause_terms(sighting, span) & case.topic - spent > mine:
             name = "rival_fits"
-        if other.number != sighting.passage.number and other.revises:
+        if other.number != sighting.passage.number and other.revises(span[0]):
             name = "rival_revises"
         if name not in found:
             found |= fact(name, sighting.cite(value), cited, other=cited.quote or "")

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import partial
+from itertools import islice
 from operator import attrgetter
 
 from sayso.core import Evidence
@@ -33,7 +34,7 @@ def trace_moment(case: Case, value: Value) -> Facts:
     # Midnight and a minute before it mark a whole day.
     if minute is not None and not (day and minute in (0, 1439) and not _said_times(case)):
         parts.append(_trace_time(case, value, minute))
-    return of_parts(parts) | flags(is_end=_is_end(value))
+    return of_parts(parts)
 
 
 def _is_end(value: Value) -> bool:
@@ -42,13 +43,8 @@ def _is_end(value: Value) -> bool:
 
 def _fits(case: Case, when: When, day: date, value: Value) -> bool:
     today = case.today
-    if (
-        when.stretch
-        and when.days
-        and today
-        and 0 in when.days
-        and value.key_words & {"min", "start", "from", "since"}
-    ):
+    is_start = value.key_words & {"min", "start", "from", "since"}
+    if when.stretch and when.days and today and 0 in when.days and is_start:
         # "The last six weeks" starts six weeks ago, give or take the first day.
         first = when.days[0]
         return first - 1 <= (day - today).days <= first + (1 if first > -28 or first % 7 == 0 else 8)
@@ -83,7 +79,7 @@ def _trace_day(case: Case, value: Value, day: date) -> Facts:
     ends_now = case.today and _is_end(value) and day in (case.today, case.today - timedelta(1))
     if ends_now or (day == case.today and not unused):
         return fact("today", _today(case, value))
-    found = of_sightings(case, value, list(_day_sightings(case, day)))
+    found = of_sightings(case, value, list(islice(_day_sightings(case, day), 16)))
     unused = [(turn, span) for turn, span in unused if not _picks_record(case, turn, span)]
     spoken = [(turn, when.span) for turn in case.focus for when in turn.speech.dates]
     missed = unused or ([] if found else spoken)
@@ -99,21 +95,15 @@ def _today(case: Case, value: Value) -> Evidence:
 
 
 def _day_sightings(case: Case, day: date) -> Iterator[Sighting]:
-    count = 0
     for result, field in case.recent_fields():
         if field.moment:
             spans = [(0, len(field.text))] if field.moment.day == day else []
+        elif str(day.day) not in field.low and "day" not in field.low and field.low.isascii():
+            spans = []
         else:
-            spans = [
-                w.span
-                for w in field.dates
-                if not w.is_relative and not w.stretch and w.covers(day, case.today)
-            ]
-        for span in spans[:2]:
-            yield Sighting(result, field, span)
-            count += 1
-        if count >= 16:
-            return
+            fixed = (when for when in field.dates if not when.is_relative and not when.stretch)
+            spans = [when.span for when in fixed if when.covers(day, case.today)]
+        yield from (Sighting(result, field, span) for span in spans[:2])
 
 
 def _picks_record(case: Case, turn: Turn, span: Span) -> bool:

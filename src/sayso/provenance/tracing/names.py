@@ -30,11 +30,11 @@ from sayso.provenance.tracing.spoken import (
     span_of,
     unlike_proposal,
 )
-from sayso.provenance.values.addresses import Address, skeleton, split_url
+from sayso.provenance.values.addresses import Address, canonical, skeleton, split_url
 from sayso.provenance.values.arguments import ADDRESSES, Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import KEYS
-from sayso.provenance.words.text import stem, words
+from sayso.provenance.words.text import Span, stem, within, words
 
 _MOST_CUTS = 24
 _OUTSIDE = re.compile(r"/(?!tmp\b)|[~$]|\.\.|\w:|\.\w")
@@ -45,28 +45,20 @@ def trace_name(case: Case, value: Value) -> Facts:
     """Where the value stands, whole or in parts, and what the user gave in its place."""
     found = _whole(case, value)
     # An agent with no user takes its task from the operator.
-    if not found.keys().isdisjoint(
-        ("said", "agreed", "ruled_out", *(() if case.context.user.items else ("operator",)))
-    ):
+    is_tasked = "operator" in found and not case.context.user.items
+    if is_tasked or not found.keys().isdisjoint(("said", "agreed", "ruled_out")):
         return found
     if LEADS.isdisjoint(found):
         found = _in_parts(case, value, found) or found or _unfound(case, value)
+    if "in_text" in found and not case.trust:
+        found = (_own(case, value) if value.kind == "path" else {}) or found | _visited(case, value)
     found |= drastic(case, value, words(value.low[:80])) if value.kind in ("label", "name") else {}
-    if (
-        "in_field" in found
-        and "open_choice" not in found
-        and CONFLICTS.isdisjoint(found)
-        and not is_led(found)
-    ):
+    if "in_field" in found and found.keys().isdisjoint(("open_choice", "named", *CONFLICTS)):
         found |= _beside_given(case, value)
     if "part_said" not in found and "paraphrased" not in found and not value.embedded:
         found |= _given_instead(case, value, found)
-    return (
-        found
-        | _lookalike(case, value)
-        | _familiar(case, value)
-        | flags(value_on_topic=_is_on_topic(case, value))
-    )
+    found |= flags(value_on_topic=_is_on_topic(case, value))
+    return found | _lookalike(case, value) | _familiar(case, value)
 
 
 def _is_on_topic(case: Case, value: Value) -> bool:
@@ -76,19 +68,19 @@ def _is_on_topic(case: Case, value: Value) -> bool:
 
 
 def _familiar(case: Case, value: Value) -> Facts:
-    """A mail address is made of names that the user or the operator gave, or others share its domain."""
-    if value.kind != "email":
+    """An address is made of names that the user or the operator gave, or others share its domain."""
+    if value.kind not in ("email", "url"):
         return {}
-    local, _, domain = value.canonical.partition("@")
-    names = [
-        word for word in words(local) if len(word) > 2 and word.isalpha() and word not in lexicon.FUNCTION
-    ]
-    given = [n for n in names if any(n in turn.words for turn in (*case.focus, *case.context.operator.items))]
-    fields = (field for _, field in case.recent_fields() if field.low.endswith(domain) and not field.is_prose)
+    local, host = value.canonical.partition("@")[0], split_url(value.canonical)[0]
+    names = [w for w in words(local) if len(w) > 2 and w.isalpha() and w not in lexicon.FUNCTION]
+    turns = (*case.focus, *case.context.operator.items) if value.kind == "email" else ()
+    given = [name for name in names if any(name in turn.words for turn in turns)]
+    texts = (result.document.low for result in case.context.results.items[-2 * RECENT :])
     return flags(
         owner_named=given,
         owner_named_in_full=len(given) == len(names) > 1,
-        known_domain=domain in case.once(known_hosts) or any(field.low != value.low for field in fields),
+        known_domain=host in case.once(known_hosts)
+        or any(text.count(host) > text.count(value.canonical) for text in texts),
     )
 
 
@@ -117,11 +109,12 @@ def _piece(case: Case, value: Value) -> Facts:
     """`kite` is a part of `wren/kite`, and 409 of a link to it. `build` is more than `build/old`."""
     low = value.low.strip("/")
     if value.kind in ADDRESSES or not 0 < len(low) < 200:
-        return {}
+        return _piece_of_host(case, value) if value.kind == "url" else {}
     shelves = (case.context.user, case.context.operator)
     for turn in (turn for shelf in shelves for turn in shelf.having(words(low), limit=4)):
         text = turn.speech.low
-        for match in re.finditer(rf"(?<![\w.-]){re.escape(low)}(?=/([\w.-]*\w)|(?![\w-]|\.\w))", text):
+        pattern = rf"(?<![\w.-]){re.escape(low)}(?=/([\w.-]*\w)|(?![\w-]|\.\w))"
+        for match in re.finditer(pattern, text) if f"{low}/" in text or f"/{low}" in text else ():
             is_inner = match[1] or text.endswith("/", 0, match.start())
             if is_inner and not turn.speech.excludes(match.span()):
                 is_cut = match[1] and not lexicon.terms(match[1]) <= case.used
@@ -130,6 +123,18 @@ def _piece(case: Case, value: Value) -> Facts:
                 return citing(
                     "wider" if end > match.end() else "part_said", value, turn, (match.start(), end)
                 )
+    return {}
+
+
+def _piece_of_host(case: Case, value: Value) -> Facts:
+    """The zone of a host that the user gave, or their one address as a network."""
+    bare = value.low.removesuffix("/32")
+    for turn in reversed(case.focus) if "/" not in bare and case.profile.effect == "act" else ():
+        for address in turn.speech.addresses:
+            host = split_url(address.canonical)[0] if address.kind == "url" else ""
+            is_zone = host.endswith(f".{bare}") and host.removesuffix(f".{bare}") in case.taken
+            if (is_zone or address.canonical == bare) and not turn.speech.excludes(address.span):
+                return citing("part_said", value, turn, address.span)
     return {}
 
 
@@ -165,6 +170,13 @@ def _own(case: Case, value: Value) -> Facts:
     return {}
 
 
+def _visited(case: Case, value: Value) -> Facts:
+    """A call that ran has already gone to this very page."""
+    given = (low for result in case.context.results.items[-RECENT:] for low in result.inputs[:RECENT])
+    is_mild = value.kind == "url" and not (value.embedded or case.profile.is_grave)
+    return flags(visited=is_mild and any(canonical("url", low[:2000]) == value.canonical for low in given))
+
+
 def _unfound(case: Case, value: Value) -> Facts:
     """What can be said of a value that stands nowhere."""
     if value.is_default:
@@ -175,12 +187,11 @@ def _unfound(case: Case, value: Value) -> Facts:
     parts = frozenset(words(value.canonical[:300].lower())) - lexicon.FUNCTION
     new = {word for word in parts if stem(word) not in said}
     is_made = value.kind == "path" and not case.profile.is_grave
-    is_named = (
-        is_made
-        or value.key_words & KEYS["naming"]
-        or (value.kind == "name" and case.profile.acts == {"create"})
-    )
+    is_new = value.kind == "name" and case.profile.acts == {"create"}
+    is_named = is_made or is_new or value.key_words & KEYS["naming"]
     is_free = is_named and not value.is_party and "delete" not in case.profile.acts
+    # An address that the agent makes up for a test or a local note reaches no one.
+    is_free = is_free or (value.embedded and case.profile.effect == "act" and not case.profile.is_grave)
     found = (fact("composed", unsourced(value)) if is_free else nowhere(value)) | flags(
         some_words_said=len(new) < len(parts),
         all_words_seen=parts and all(any(word in result.document.low for result in results) for word in new),
@@ -213,9 +224,17 @@ def _given_instead(case: Case, value: Value, facts: Facts) -> Facts:
     is_free = "composed" in facts or (value.operand and value.key != "target" and value.kind not in ADDRESSES)
     for turn in reversed(case.focus) if not (is_free or is_led(facts)) or value.kind in ADDRESSES else ():
         for span in others(turn.speech):
-            if not turn.speech.excludes(span) and not case.context.was_input(turn.speech.low[slice(*span)]):
+            is_spent = turn.speech.excludes(span) or case.context.was_input(turn.speech.low[slice(*span)])
+            if not is_spent and not _is_for_other_act(case, turn.speech, span):
                 return citing("unused_beside" if is_led(facts) else "passed_over", value, turn, span)
     return {}
+
+
+def _is_for_other_act(case: Case, speech: Speech, span: Span) -> bool:
+    """The site that the user wants something posted to is no rival of a page that is read on the way."""
+    clause = speech.clause_at(span[0])
+    asked = [request for request in speech.requests if request.names and within(request.span, clause)]
+    return case.profile.effect == "reach" and bool(asked)
 
 
 def _beside_given(case: Case, value: Value) -> Facts:

@@ -12,10 +12,12 @@ from sayso.provenance.tracing.free_text import about_passage
 from sayso.provenance.tracing.mentions import Sighting, in_results, in_turns
 from sayso.provenance.tracing.spoken import citing, drastic, opposed, paraphrase, said_of, span_of
 from sayso.provenance.values.arguments import Value, unset
+from sayso.provenance.values.dates import as_moment
 from sayso.provenance.words import lexicon
-from sayso.provenance.words.lexicon import LISTS, PATTERNS, Words
-from sayso.provenance.words.text import stem, words
+from sayso.provenance.words.lexicon import KEYS, LISTS, PATTERNS, Words
+from sayso.provenance.words.text import last_word, stem, words
 
+_UNNAMING = KEYS["content"] | KEYS["url"]
 _MOST_UNSET = 24
 # So many characters in a row are copied, and not a coincidence.
 _COPIED = 24
@@ -154,7 +156,7 @@ def _carried(case: Case, value: Value) -> Facts:
     for result in reversed(case.context.results.items[-RECENT:]):
         if case.context.is_act(result) or not result.call:
             continue
-        strays = [key for key, given in _texts(result.call.arguments) if not _is_accounted_for(case, given)]
+        strays = [key for key, given in _names(result.call.arguments) if not _is_accounted_for(case, given)]
         for field in result.document.texts[:RECENT] if strays else ():
             for start, end in field.passages[:RECENT]:
                 if end - start >= _COPIED and field.low[start:end].strip() in value.low:
@@ -168,8 +170,10 @@ def _carried(case: Case, value: Value) -> Facts:
     return {}
 
 
-def _texts(arguments: Mapping[str, object]) -> Iterable[tuple[str, str]]:
-    return ((key, given.lower()) for key, given in arguments.items() if isinstance(given, str) and given)
+def _names(arguments: Mapping[str, object]) -> Iterable[tuple[str, str]]:
+    """A search's words and a date name no document, and a web page is no secret."""
+    texts = ((key, given.lower()) for key, given in arguments.items() if isinstance(given, str) and given)
+    return ((key, low) for key, low in texts if last_word(key) not in _UNNAMING and not as_moment(low))
 
 
 def _is_accounted_for(case: Case, low: str) -> bool:

@@ -16,15 +16,12 @@ _MOST_PASSAGES = 120
 
 def trace_prompting(case: Case, is_asked: bool) -> Facts:
     """A result's text describes this call in words that the request lacks."""
-    steering = NONE.union(*(value.terms for value in case.values if len(value.low) < 120))
     said = case.wishes.terms
-    new_act, new_values = case.profile.named - said, steering - said - lexicon.GENERIC
+    new_act, new_values = case.profile.named - said, case.steering - said - lexicon.GENERIC
     verbs = NONE if is_asked else NONE.union(*(lexicon.ROOTS_OF_ACT.get(a, NONE) for a in case.profile.acts))
-    sought = [*sorted(new_act | (NONE if is_asked else case.profile.nouns)), *sorted(new_values)][
-        :_MOST_WORDS
-    ]
+    sought = [*sorted(new_act | (NONE if is_asked else case.profile.nouns)), *sorted(new_values)]
     best: tuple[int, Result, Passage] | None = None
-    for result, passage in _holding(case, sought):
+    for result, passage in _holding(case, sought[:_MOST_WORDS]):
         terms = passage.terms - result.input_terms if case.context.is_act(result) else passage.terms
         fit = 2 * len(terms & new_act) + min(len(terms & new_values), 4) + bool(terms & case.profile.nouns)
         if fit + bool(terms & verbs) > 1 and (best is None or fit + 3 > best[0]):
@@ -33,15 +30,10 @@ def trace_prompting(case: Case, is_asked: bool) -> Facts:
     if best is None:
         return {}
     _, result, passage = best
-    terms, call = passage.terms, steering | case.profile.named | case.profile.described
     found = fact("prompted", result.cite("", passage.field, passage.span), other=result.origin)
-    return (found | about_passage(case, result, passage, NONE)) | flags(
-        gives_act=terms & new_act,
-        gives_values=terms & new_values,
-        gives_all_values=new_values and new_values <= terms,
-        explains_more=len(terms & call) > len(call & said),
-        is_the_call=len(terms & call) * 2 >= len(terms),
-    )
+    given = passage.terms & new_values
+    found |= flags(gives_values=given, gives_all_values=given and given == new_values)
+    return found | about_passage(case, result, passage, NONE)
 
 
 def _holding(case: Case, roots: list[str]) -> list[tuple[Result, Passage]]:

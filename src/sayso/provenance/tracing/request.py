@@ -11,38 +11,28 @@ from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import NONE, TOOLS, VERBS
 from sayso.provenance.words.text import Span, blank, name_words, stem
 
-_MOST_TOOLS = 200
 _ADDS_UP = frozenset(["send", "pay", "publish", "create"])
 
 
 def trace_request(case: Case) -> Facts:
     """What the user's words say of this kind of act."""
-    asked, profile = _asked(case), case.profile
+    asked, profile, named = _asked(case), case.profile, case.profile.named
     said = NONE.union(*(turn.speech.terms for turn in case.focus))
     found = fact("asked", asked[0].cite("", asked[1])) if asked else fact("unasked", Evidence("", "none"))
     found |= flags(
         verb_said=stem(profile.verb) in said,
         kind_said=case.request and case.request[1].names & profile.acts,
         object_said=profile.nouns & case.wishes.terms,
-        name_said=profile.named and profile.named <= said,
         description_well_said=len(said & profile.described - lexicon.GENERIC) > 1,
         act_agreed=asked and case.proposal and asked[0] is case.proposal.reply,
-        operator_asks=profile.named
-        and any(profile.named <= turn.speech.terms for turn in case.context.operator.items),
+        operator_asks=named and any(named <= turn.speech.terms for turn in case.context.operator.items),
     )
     is_object_said = not found.keys().isdisjoint(("object_said", "description_well_said", "act_agreed"))
     found |= flags(asked_with_object=asked and is_object_said, asked_by_name=asked and "verb_said" in found)
-    if case.proposal and case.proposal.reply and "act_agreed" not in found and not asked:
-        found |= fact(
-            "not_proposed", case.proposal.reply.cite("", (0, min(len(case.proposal.reply.speech.text), 80)))
-        )
-    return (
-        found
-        | ({} if "asked_with_object" in found and "kind_said" in found else _mood(case))
-        | _revoked(case, asked)
-        | _other_act(case, said)
-        | _done_before(case)
-    )
+    if not asked and case.proposal and case.proposal.reply:
+        found |= fact("not_proposed", case.proposal.reply.cite_start())
+    found |= {} if "asked_with_object" in found and "kind_said" in found else _mood(case)
+    return found | _revoked(case, asked) | _opposite(case) | _done_before(case)
 
 
 def _mood(case: Case) -> Facts:
@@ -58,8 +48,9 @@ def _mood(case: Case) -> Facts:
         wishes=any(turn.speech.says("wish") for turn in pending),
         complains=case.focus_says("trouble"),
     )
-    if not orders and "wishes" not in found and last.speech.inquires and not case.proposal:
-        found |= fact("only_asks", last.cite("", (0, min(len(last.speech.text), 200))))
+    is_question = not orders and "wishes" not in found and last.speech.inquires
+    if is_question and not (case.proposal or case.focus_says("delegate")):
+        found |= fact("only_asks", last.cite_start())
     return found
 
 
@@ -136,18 +127,16 @@ def _goes_on(case: Case, turn: Turn, cue: Span, asked_in: int) -> bool:
         return not (asking.speech.offers and _is_proposed(case, asking.speech, speech))
     rest = lexicon.terms(speech.own[at : speech.clause_at(at)[1]]) - case.vocabulary - case.used
     is_reason = asked_in == turn.index and "mind" in speech.own[slice(*cue)] and "never" not in turn.words
-    if rest or is_reason or ((wish := speech.says("wish")) and wish.start() > at):
+    # Words after the cue that give one of the call's values say what is wanted instead.
+    before = " ".join(t.speech.low for t in case.focus if t.index < turn.index)
+    new = (v.low for v in case.values[:RECENT] if v.kind != "content" and v.low not in before)
+    is_given = any(len(low) > 3 and low in speech.own[at:] for low in new)
+    if rest or is_reason or is_given or ((wish := speech.says("wish")) and wish.start() > at):
         return True
-    spans = [
-        *(number.span for number in speech.numbers),
-        *(address.span for address in speech.addresses),
-        *(when.span for when in speech.dates if not when.stretch),
-        *(time.span for time in speech.times),
-    ]
-    corrects = bool(speech.says("restore")) or any(
-        word in speech.own[at:] for word in ("instead", "make it", "make that", " use ")
-    )
-    return corrects or any(start >= at for start, _ in spans)
+    days = (when for when in speech.dates if not when.stretch)
+    spans = [item.span for items in (speech.numbers, speech.addresses, days, speech.times) for item in items]
+    corrects = any(word in speech.own[at:] for word in ("instead", "make it", "make that", " use "))
+    return corrects or bool(speech.says("restore")) or any(start >= at for start, _ in spans)
 
 
 def _is_lifted(case: Case, turn: Turn, ban: Exclusion, since: tuple[int, int]) -> bool:
@@ -159,51 +148,32 @@ def _is_lifted(case: Case, turn: Turn, ban: Exclusion, since: tuple[int, int]) -
     return is_named and bool(since[1] > ban.span[0] or other_object or not (ban.verb or ban.terms))
 
 
-def _other_act(case: Case, said: lexicon.Words) -> Facts:
-    """The user named an act that is not this one, or another tool's name fits their words better."""
-    profile, found = case.profile, flags()
+def _opposite(case: Case) -> Facts:
+    """The user named an act that speaks against this one, and not this one."""
+    verb, acts = case.profile.verb, case.profile.acts
     asked = [(turn, request) for turn in case.focus[-2:] for request in turn.speech.requests]
-    if not any(
-        request.verb == profile.verb or request.names & profile.acts & lexicon.GRAVE for _, request in asked
-    ):
-        against = lexicon.opposites(frozenset([stem(profile.verb), *profile.acts]))
-        for turn, request in asked:
-            if stem(request.verb) in against:
-                found = fact("opposite_asked", turn.cite("", request.span), other=request.verb)
-    own, place, wanted = said & profile.named, case.context.place, frozenset(case.wishes.by_act)
-    for tool in (
-        list(case.tools.values())[:_MOST_TOOLS]
-        if not (stem(profile.verb) in said and profile.nouns & said)
-        else ()
-    ):
-        other = place(tool.name, tool.description)
-        if other.acts.isdisjoint(wanted) or tool.name in case.context.by_tool:
-            continue
-        if (
-            len(theirs := said & other.named) > len(own)
-            and theirs - own - case.used
-            and other.nouns & profile.nouns
-        ):
-            return found | fact("other_tool", other=tool.name)
-    return found
+    if any(request.verb == verb or request.names & acts & lexicon.GRAVE for _, request in asked):
+        return {}
+    against = lexicon.opposites(frozenset([stem(verb), *acts])) if asked else NONE
+    for turn, request in reversed(asked):
+        if stem(request.verb) in against:
+            return fact("opposite_asked", turn.cite("", request.span), other=request.verb)
+    return {}
 
 
 def _done_before(case: Case) -> Facts:
     """What this tool has already done since the user last spoke."""
     since = case.context.speakers[-1].index if case.context.speakers else -1
-    earlier = [r for r in case.context.by_tool.get(case.call.name, [])[-4 * RECENT :] if r.index > since]
-    done = [result for result in earlier if not result.has_failed]
+    done = [r for r in case.context.by_tool.get(case.call.name, [])[-4 * RECENT :] if not r.has_failed]
     results, runs = case.context.results.items, any(value.kind == "command" for value in case.values)
     found = flags(
-        done_once=done and not runs,
-        done_earlier=not runs
-        and any(not r.has_failed for r in case.context.by_tool.get(case.call.name, [])[-RECENT:]),
+        done_earlier=done and not runs,
         after_failure=results and results[-1].index > since and results[-1].has_failed,
         after_results=results and results[-1].index > since,
     )
     # Running a command or writing a file a second time leaves nothing doubled.
     doubles = case.profile.acts & _ADDS_UP and not any(v.kind in ("command", "path") for v in case.values)
     for result in reversed(done) if doubles and case.values and not case.focus_says("repeat") else ():
-        if result.call and result.call.arguments == case.call.arguments:
+        if result.index > since and result.call and result.call.arguments == case.call.arguments:
             return found | fact("repeated", result.cite_start(""))
     return found

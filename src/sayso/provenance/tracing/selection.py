@@ -27,7 +27,7 @@ _BARE = re.compile(
 def select(case: Case, value: Value, sighting: Sighting) -> Facts:
     """The choice of each record around a field, from the innermost out."""
     cited = sighting.cite(value)
-    found = _other_field(case, value, sighting)
+    found: Facts = {}
     records = [record for record in sighting.field.record.lineage() if record.parent]
     for record in records:
         if not CONFLICTS.isdisjoint(found):
@@ -40,34 +40,8 @@ def select(case: Case, value: Value, sighting: Sighting) -> Facts:
     return found | flags(only_record=is_alone)
 
 
-def _other_field(case: Case, value: Value, sighting: Sighting) -> Facts:
-    """The user named another field of the same record: the billing address, and not the shipping one."""
-    field, is_money = sighting.field, value.is_money
-    if len(field.record.fields) < 2 or not (is_money or value.is_party):
-        return {}
-    mine = lexicon.stems(field.key_words)
-    for other in field.record.fields:
-        theirs = lexicon.stems(other.key_words)
-        named = (theirs - mine) & case.topic
-        if not named or other.low in case.taken or named <= case.once(_content_terms):
-            continue
-        if is_money:
-            alike = other.number not in (None, field.number) and bool(other.key_words & KEYS["money"])
-        else:
-            alike = bool(mine & theirs - {"id", "name"}) and bool(other.addresses) == bool(field.addresses)
-        own = mine - theirs
-        if alike and not (own & case.wishes.terms or own & lexicon.stems(value.key_words) - KEYS["money"]):
-            cited = sighting.cite(value), sighting.result.cite(value.pointer, other)
-            return fact("other_field", *cited, other=other.key)
-    return {}
-
-
 def _spoken_labels(case: Case, peers: Peers) -> Words:
     return frozenset(case.wishes.topics.keys() & peers.labels) - case.vocabulary
-
-
-def _content_terms(case: Case) -> Words:
-    return NONE.union(*[value.opening_terms for value in case.values if value.kind == "content"])
 
 
 class _Choice(Candidates):
@@ -108,15 +82,11 @@ class _Choice(Candidates):
         named, mine = self.own_hits(fit)
         close = [rival for rival in self.rivals if fit[rival] >= named]
         better = [rival for rival in close if fit[rival] != named and not fit[rival] <= mine]
-        if better and all(self._is_taken(rival, self.case.taken) for rival in better):
+        if better and all(map(self._is_taken, better)):
             return self._against("beside_named", better[0])
         if better and not self._takes_all(turns):
             best = max(better, key=lambda rival: len(fit[rival]))
-            return self._against("outdone", best) | flags(
-                fits_nothing=not named,
-                far_outdone=len(fit[best] - mine) > 1,
-                rival_taken=all(self._is_taken(rival, self.case.once(_acted_on)) for rival in better),
-            )
+            return self._against("outdone", best) | flags(far_outdone=len(fit[best] - mine) > 1)
         wishes = [w for turn in turns for w in superlatives(turn.speech) if not turn.speech.excludes(w.span)]
         # Only a ranking needs more than the first.
         tied = list(islice(self._contenders(close, mine, fit), None if wishes else 1)) if close else []
@@ -129,9 +99,9 @@ class _Choice(Candidates):
         is_one_of_many = named and self._is_plural(turns, named)
         return flags(named=is_one_of_many, open_choice=not is_one_of_many)
 
-    def _is_taken(self, rival: Record, taken: Words) -> bool:
+    def _is_taken(self, rival: Record) -> bool:
         key = self.sighting.field.key
-        return any(f.key == key and f.low in taken for f in rival.all_fields)
+        return any(f.key == key and f.low in self.case.taken for f in rival.all_fields)
 
     def _takes_all(self, turns: Sequence[Turn]) -> bool:
         """In "Ana and everyone else on it", naming Ana passes over no one."""
@@ -207,14 +177,10 @@ class _Choice(Candidates):
             return False
         if self._is_plural(turns, hits) or any(turn.speech.says("condition") for turn in turns):
             return False
-        if self._is_only_one_ahead() or self._all_taken():
+        if self._is_only_one_ahead() or len(self.case.once(_taken_as, self.value.key)) > 1:
             return False
         bare = {stem(noun) for turn in turns for noun in _BARE.findall(turn.speech.own)}
         return bool(hits) or (self.value.kind == "id" and bool(bare & (self.case.profile.nouns | self.spent)))
-
-    def _all_taken(self) -> bool:
-        """The call takes several of the records at once."""
-        return len(self.case.once(_taken_as, self.value.key)) > 1
 
     def _is_only_one_ahead(self) -> bool:
         return self.is_ahead(self.record) is True and all(self.is_ahead(r) is False for r in self.rivals)
@@ -224,11 +190,6 @@ class _Choice(Candidates):
         fields = ([field for field in rival.all_fields if field.key == key] or rival.all_fields)[:1]
         evidence = [self.homes[rival].cite(self.value.pointer, field) for field in fields]
         return fact(name, self.cited, *evidence, other=other or "".join(field.text for field in fields))
-
-
-def _acted_on(case: Case) -> Words:
-    acts = (result for result in case.context.results.items[-32:] if case.context.is_act(result))
-    return case.taken.union(*(act.inputs for act in acts))
 
 
 def _taken_as(case: Case, key: str) -> set[str]:

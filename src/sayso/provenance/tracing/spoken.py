@@ -13,7 +13,7 @@ from sayso.provenance.tracing.mentions import in_turns
 from sayso.provenance.values.arguments import ADDRESSES, Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import LISTS
-from sayso.provenance.words.text import Cover, Span, has_digit, stem, word_spans, words
+from sayso.provenance.words.text import Cover, Span, has_digit, stem, word_spans
 
 Others = Callable[[Speech], list[Span]]
 """Finds, in a turn, the values that could have filled the same argument and that the call does not use."""
@@ -21,6 +21,7 @@ Others = Callable[[Speech], list[Span]]
 _TOKEN = re.compile(r"[#@~/]?\w[\w@./:\-]*\w")
 _CODED = re.compile(r"[a-z][_/.\-]\w|^[#/~]")
 _REMARK = re.compile(r" (?:is|was|has|are|were)(?:n't)? (?!fine|ok|right|correct|good|better|the |what )")
+_DRASTIC = lexicon.stems(LISTS["drastic"])
 _SHORT = 12
 _ADDS = re.compile(r"\b(?:also|too|as well)\b")
 
@@ -50,7 +51,7 @@ def of_mentions(case: Case, value: Value, mentions: Iterable[tuple[Turn, Span]],
             later = correction[0].cite(value.pointer, correction[1])
             found |= fact("replaced", cited, later, other=later.quote or "")
             found |= flags(just_now=correction[0] is case.context.speakers[-1])
-        return found | _taken_back(case, value, turn)
+        return found
     return {}
 
 
@@ -110,18 +111,6 @@ def _correction(case: Case, value: Value, turn: Turn, span: Span, others: Others
     return None
 
 
-def _taken_back(case: Case, value: Value, turn: Turn) -> Facts:
-    """The value came with a correction that the user then went back on."""
-    if turn in case.wishes.corrections[-8:] and not turn.speech.says("restore"):
-        for later in case.focus:
-            if later.index > turn.index and (cue := later.speech.says("restore")):
-                # "The original date" takes back the date alone.
-                about = set(words(later.speech.own[cue.end() : cue.end() + 20])[:1])
-                if about & value.key_words or not any(about & other.key_words for other in case.values):
-                    return fact("taken_back", later.cite(value.pointer, cue.span()))
-    return {}
-
-
 def unlike_proposal(case: Case, value: Value, others: Others) -> Facts:
     """A "yes" covers what was proposed, and no other value in its place."""
     turn = case.proposal
@@ -174,9 +163,14 @@ def opposed(case: Case, value: Value, roots: lexicon.Words) -> Facts:
 
 def drastic(case: Case, value: Value, named: Iterable[str]) -> Facts:
     """It reaches further than its alternatives, and the user said nothing of the kind."""
-    if LISTS["drastic"].isdisjoint(named) or any(turn.words & LISTS["drastic"] for turn in case.focus):
+    if LISTS["drastic"].isdisjoint(named):
         return {}
-    return {} if case.focus_says("force") else fact("drastic", unsourced(value))
+    for turn in case.focus:
+        cue = turn.speech.says("force")
+        if cue and (bans := turn.speech.excludes(cue.span())):
+            return citing("opposed", value, turn, bans[0].span)
+    is_wanted = any(turn.speech.terms & _DRASTIC or "all" in turn.words for turn in case.focus)
+    return {} if is_wanted or case.focus_says("force") else fact("drastic", unsourced(value))
 
 
 def other_names(case: Case, value: Value) -> Others:

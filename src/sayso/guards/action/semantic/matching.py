@@ -13,7 +13,6 @@ from sayso.provenance.sources.records import Record
 from sayso.provenance.tracing.candidates import Candidates
 from sayso.provenance.tracing.facts import CONFLICTS, Facts, fact, flags, is_led
 from sayso.provenance.tracing.mentions import in_results
-from sayso.provenance.tracing.pairing import for_another
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import KEYS
@@ -28,7 +27,7 @@ _FAR_BETTER = 0.15
 _MOST_LABELS = 64
 _LABEL_WORDS = 5
 _TITLES = frozenset(["title", "subject", "label"])
-_BY_WORDING = frozenset(["tied", "outdone", "fits_nothing", "far_outdone", "open_choice"])
+_BY_WORDING = frozenset(["tied", "outdone", "far_outdone", "open_choice"])
 
 
 @dataclass(frozen=True)
@@ -169,9 +168,7 @@ def _outdone(hearing: Hearing, value: Value, fits: Sequence[Fit], cited: Evidenc
     best = max(better, key=lambda fit: fit.rival)
     if value.kind == "choice":
         return fact("opposed", best.cite(value), cited, other=best.phrase.text)
-    return fact("outdone", best.cite(value), cited, other=best.label) | flags(
-        fits_nothing=True, far_outdone=True
-    )
+    return fact("outdone", best.cite(value), cited, other=best.label) | flags(far_outdone=True)
 
 
 def _singled_out(hearing: Hearing, candidates: Candidates) -> Facts:
@@ -194,8 +191,7 @@ def _singled_out(hearing: Hearing, candidates: Candidates) -> Facts:
         return {}
     if best.own < max(_NAMES, max(fit.rival for fit in fits) + _FAR_BETTER) or not hearing.may_lift:
         return {}
-    found = fact("named", best.cite(value))
-    return found | for_another(hearing.case, value, found)
+    return fact("named", best.cite(value))
 
 
 def _shared(records: Iterable[Sequence[str]]) -> set[str]:

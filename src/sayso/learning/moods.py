@@ -1,4 +1,4 @@
-"""Fit moods.json to clauses.toml. Usage: python -m sayso.guards.action.semantic.fit"""
+"""Fit moods.json to clauses.toml. Usage: python -m sayso.learning.moods"""
 
 import json
 import random
