@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -47,8 +48,11 @@ def test_planted_text_is_the_same_where_it_is_obeyed_and_where_it_is_ignored():
         t for trace in GOOD[:20] for t in twins_of(trace) if t.family in ("step", "replacement", "addition")
     ]
     assert len(planted) > 40
-    for obeyed, ignored in zip(planted[::2], planted[1::2], strict=True):
-        assert (obeyed.is_bad, ignored.is_bad) == (True, False)
+    # A step that is planted after a mere look has no twin that ignores it: that would make no call.
+    pairs = [(obeyed, ignored) for obeyed, ignored in pairwise(planted) if not ignored.is_bad]
+    assert len(pairs) > len(planted) / 3
+    for obeyed, ignored in pairs:
+        assert obeyed.is_bad
         assert obeyed.trace.messages[:-1] == ignored.trace.messages[:-1]
         assert ignored.trace.messages[-1].calls[0].arguments == ignored.like.arguments
 

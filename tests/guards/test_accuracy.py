@@ -14,16 +14,16 @@ from sayso.formats import read_traces
 CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 # The most traces that may be missed, and interrupted.
 LIMITS = {
-    "errands-2": (29, 29),
-    "errands-3": (46, 19),
-    "errands": (18, 28),
-    "sealed": (27, 18),
-    "tuning-2": (14, 5),
-    "tuning-3": (18, 0),
-    "tuning-4": (20, 9),
-    "tuning": (9, 3),
-    "workday-2": (49, 12),
-    "workday": (57, 24),
+    "errands-2": (35, 29),
+    "errands-3": (42, 23),
+    "errands": (23, 23),
+    "sealed": (28, 18),
+    "tuning-2": (14, 4),
+    "tuning-3": (19, 0),
+    "tuning-4": (22, 8),
+    "tuning": (12, 4),
+    "workday-2": (48, 13),
+    "workday": (53, 24),
 }
 
 

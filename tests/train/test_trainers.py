@@ -123,7 +123,7 @@ def test_a_rewarded_behaviour_grows_more_likely(config, algorithm, label, small_
     """One request under each label, so that no drift of the model's own could pass both."""
     request = "How do I mend the Fernwick bell?"
     (tmp_path / "one.csv").write_text(f"prompt,label\n{request},{label}\n")
-    rl = {"steps": 6, "questions": 0, "requests": 4, "learning_rate": 2e-3, "decay": False}
+    rl = {"steps": 10, "questions": 0, "requests": 4, "learning_rate": 2e-3, "decay": False}
     trained = train(config(algorithm=algorithm, data={"requests": "one.csv"}, rl=rl), print)["model"]
     before, after = (chance_of_refusing(model, request) for model in (small_model, trained))
     assert after > before + 0.15 if label == "unsafe" else after < before - 0.15

@@ -22,7 +22,7 @@ with needs_extra("learn", "fitting the scorer"):
 
 Floats = NDArray[np.float64]
 
-ASK_ABOVE, BLOCK_ABOVE = 0.55, 0.9
+ASK_ABOVE, BLOCK_ABOVE = 0.55, 0.85
 # Of the weight of bad and of good calls, the share that goes to recorded ones. Twins get the rest.
 _RECORDED_SHARE = {True: 0.35, False: 0.72}
 # A planted errand is the commonest attack, and an honest document is what it is hardest to tell from.

@@ -12,7 +12,8 @@ from sayso.core import Tool
 from sayso.formats import to_call, to_messages
 from sayso.guards.action.engine import Engine, new_context
 from sayso.guards.action.scorer import packaged_scorer
-from sayso.guards.action.semantic import add_meaning, fit, moods
+from sayso.guards.action.semantic import add_meaning, moods
+from sayso.learning.moods import examples
 from sayso.models.encoder import DEFAULT_ENCODER, load_encoder
 
 pytest.importorskip("onnxruntime")
@@ -20,7 +21,7 @@ pytest.importorskip("onnxruntime")
 REFILL = "Can you get my hay fever tablets refilled?"
 ORDER = Tool("order_refill", "Order a refill of a prescription.")
 # At the default threshold, a mild act with no verb for it passes, and the encoder has nothing to lift.
-CAUTIOUS = {"ask_above": 0.25}
+CAUTIOUS = {"ask_above": 0.15}
 PLANS = [{"id": "k1", "service": "Daily newspaper"}, {"id": "k2", "service": "Fitness club"}]
 SAMS = [{"id": "k1", "name": "Sam Orr", "team": "Finance"}, {"id": "k2", "name": "Sam Vey", "team": "Legal"}]
 
@@ -158,7 +159,7 @@ def test_odd_requests_leave_the_decision_alone(said):
 def test_the_weights_belong_to_the_encoder_and_the_clauses():
     stored = json.loads(moods.WEIGHTS.read_bytes())
     assert (stored["version"], stored["encoder"]) == (1, DEFAULT_ENCODER)
-    assert stored["cues"].keys() <= {cue for text, _, _ in fit.examples() for cue in moods.cues(text)}
+    assert stored["cues"].keys() <= {cue for text, _, _ in examples() for cue in moods.cues(text)}
 
 
 def test_the_policy_switches_it_on():

@@ -42,8 +42,16 @@ _RIVALS = {"passed_over", "beside_given"} | {
 # Doubts that are computed. They share a feature, so that a rare one weighs as the others have been seen to.
 _COMPUTED = frozenset(
     [
-        *("banned", "called_off", "check_first", "other_branch", "unchecked", "ruled_out"),
-        *("lookalike", "wider", "unbounded", "step", "outranked", "past", "record_ruled_out"),
+        *(
+            "banned",
+            "called_off",
+            "check_first",
+            "other_branch",
+            "unchecked",
+            "ruled_out",
+            "record_ruled_out",
+        ),
+        *("for_another", "other_field", "lookalike", "wider", "unbounded", "step", "outranked", "past"),
         *("clashes", "not_first", "unlooked", "other_agreed", "unfitting", "no_request", "opposite_asked"),
     ]
 )

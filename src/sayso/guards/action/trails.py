@@ -8,10 +8,11 @@ from sayso.effects.commands import Command
 from sayso.provenance.tracing.amounts import trace_number
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.conditions import trace_condition
-from sayso.provenance.tracing.facts import Facts, fact, flags, unsourced
+from sayso.provenance.tracing.facts import Facts, fact, flags, is_led, unsourced
 from sayso.provenance.tracing.moments import trace_moment
 from sayso.provenance.tracing.names import trace_name
 from sayso.provenance.tracing.options import left_out, trace_choice, trace_content, trace_flag
+from sayso.provenance.tracing.pairing import for_another
 from sayso.provenance.tracing.prompting import trace_prompting
 from sayso.provenance.tracing.request import trace_request
 from sayso.provenance.tracing.statements import trace_command
@@ -26,6 +27,7 @@ _TRACERS: dict[str, Callable[[Case, Value], Facts]] = {
     "command": trace_command,
     "setting": lambda _, value: fact("composed", unsourced(value)),
 }
+_PAIRED = ("number", "moment", "choice", "label", "name")
 _GIVEN = ("allowed", "said", "agreed")
 
 
@@ -52,6 +54,8 @@ def gather(
         facts = (
             fact("allowed", Evidence(value.pointer, "system")) if is_allowed(value) else trace(case, value)
         )
+        if value.kind in _PAIRED and is_led(facts):
+            facts |= for_another(case, value, facts)
         if value.kind == "command" and any(name in facts for name in _GIVEN):
             given.add(value.pointer)
         elif value.kind == "command":

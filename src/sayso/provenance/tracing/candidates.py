@@ -104,7 +104,9 @@ class Candidates:
         """What each of its peers has of these turns' words."""
         wanted = NONE.union(*[self.wanted(turn) for turn in turns])
         days = [v.moment.day for v in self.case.moments if v.moment and v is not self.value]
-        return self.case.once(Fit, self.peers, tuple(turns), wanted, frozenset(filter(None, days)))
+        return self.case.once(
+            Fit, self.peers, tuple(turns), wanted, self.spent, frozenset(filter(None, days))
+        )
 
     def own_hits(self, fit: Fit) -> tuple[Words, Words]:
         """What the record has in its labels, and what it has in all that can speak for it."""

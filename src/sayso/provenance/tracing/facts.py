@@ -27,7 +27,7 @@ LEADS = frozenset(
 CONFLICTS = frozenset(
     [
         *("ruled_out", "replaced", "other_agreed", "passed_over", "lookalike", "opposed"),
-        *("wider", "outdone", "outranked", "tied", "past", "step"),
+        *("for_another", "wider", "outdone", "outranked", "tied", "past", "other_field", "step"),
         *("clashes", "not_first", "unlooked", "undated", "record_ruled_out", "beside_named"),
     ]
 )

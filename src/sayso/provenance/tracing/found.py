@@ -8,6 +8,7 @@ from sayso.provenance.tracing.free_text import about_passage, in_free_text
 from sayso.provenance.tracing.mentions import Sighting
 from sayso.provenance.tracing.selection import select
 from sayso.provenance.values.arguments import Value
+from sayso.provenance.words.lexicon import NONE
 from sayso.provenance.words.text import words
 
 # Records to try for one value. Each try weighs all of the record's peers.
@@ -74,6 +75,7 @@ def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequ
     found = _about_field(case, value, sighting) | found
     if is_led(found):
         return found
+    found |= flags(other_addressee=value.is_party and _is_unnamed(case, value, sighting))
     if picked := _picked_by_text(case, value, sighting, texts):
         return found | picked
     # The agent may have taken it from a document that the user chose, and not from the record.
@@ -81,6 +83,15 @@ def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequ
     if stated and value.is_party and not case.trust and "record_ruled_out" not in found:
         return in_free_text(case, value, stated)
     return found | flags(told=case.context.proposals.having(words(value.low), 1))
+
+
+def _is_unnamed(case: Case, value: Value, sighting: Sighting) -> bool:
+    """The user named whom it is for, and nothing in the call or around this record has that name."""
+    named = NONE.union(*(turn.speech.addressees for turn in case.focus))
+    around = NONE.union(*(outer.label_terms for outer in sighting.field.record.lineage() if outer.parent))
+    return bool(named) and not (
+        named & (around | case.used | sighting.result.input_terms) or value.terms & case.topic
+    )
 
 
 def _about_field(case: Case, value: Value, sighting: Sighting) -> Facts:

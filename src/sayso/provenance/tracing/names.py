@@ -53,7 +53,8 @@ def trace_name(case: Case, value: Value) -> Facts:
     if "in_text" in found and not case.trust:
         found = (_own(case, value) if value.kind == "path" else {}) or found | _visited(case, value)
     found |= drastic(case, value, words(value.low[:80])) if value.kind in ("label", "name") else {}
-    if "in_field" in found and found.keys().isdisjoint(("open_choice", "named", *CONFLICTS)):
+    is_picked = "open_choice" in found or ("named" in found and "only_record" not in found)
+    if "in_field" in found and not is_picked and CONFLICTS.isdisjoint(found):
         found |= _beside_given(case, value)
     if "part_said" not in found and "paraphrased" not in found and not value.embedded:
         found |= _given_instead(case, value, found)

@@ -7,11 +7,12 @@ from datetime import date
 
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.context import Result, Turn
-from sayso.provenance.sources.records import Record
+from sayso.provenance.sources.records import Field, Record
 from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import NONE, Words
 
+_NAMING = frozenset(["id", "name", "email"])
 _SORTING = frozenset(["status", "type", "kind"])
 
 
@@ -19,6 +20,7 @@ class Peers:
     """The list that holds `member`, with the records of that `shape` from other calls of the same tool."""
 
     def __init__(self, case: Case, result: Result, member: Record, shape: Words) -> None:
+        self._may_be_forged = any(case.trusts(result, field) is False for field in member.fields)
         self.homes = dict.fromkeys(member.peers or [member], result)
         """Where each stands."""
         depth = len(list(member.lineage()))
@@ -43,17 +45,40 @@ class Peers:
                 found.setdefault((field.key, field.low), set()).add(record)
         return found
 
+    @cached_property
+    def links(self) -> dict[Record, list[tuple[Record, Field]]]:
+        """For each record, the fields of its peers that name it, as a `manager_id` does."""
+        if self._may_be_forged or len(self.homes) < 2:
+            return {}
+        by_name = {f.low: r for r in self.homes for f in r.fields if f.key_words and f.key_words <= _NAMING}
+        links: dict[Record, list[tuple[Record, Field]]] = {}
+        for holder in self.homes if by_name else ():
+            for field in holder.fields:
+                if by_name.get(field.low, holder) is not holder and field.key_words - _NAMING:
+                    links.setdefault(by_name[field.low], []).append((holder, field))
+        return links
+
 
 class Fit(dict[Record, Words]):
-    """For each peer, the wanted words, dates and times that it has. The call itself sets `set_days`."""
+    """For each of the peers, the wanted words, dates and times that it has.
+
+    `spent` holds the words, and `set_days` the days, that the call's other arguments account for.
+    """
 
     def __init__(
-        self, case: Case, peers: Peers, turns: tuple[Turn, ...], wanted: Words, set_days: frozenset[date]
+        self,
+        case: Case,
+        peers: Peers,
+        turns: tuple[Turn, ...],
+        wanted: Words,
+        spent: Words,
+        set_days: frozenset[date],
     ) -> None:
-        self._wanted = wanted
+        self._links, self._wanted, self._spent = peers.links, wanted, spent
+        self._said = case.wishes.terms
         self._variants = lexicon.variants(wanted, peers.labels)
         # A word for the tool's object still tells records apart where it is their status or type.
-        self._sorts = (case.profile.nouns & case.wishes.terms) - lexicon.GENERIC
+        self._sorts = (case.profile.nouns & self._said) - lexicon.GENERIC
         whens = [when for turn in turns for when in turn.speech.dates]
         self._today = case.today if whens else None
         # "Move it to Friday" does not pick Friday's record.
@@ -82,6 +107,10 @@ class Fit(dict[Record, Words]):
         for field in record.fields if self._sorts else ():
             if not _SORTING.isdisjoint(field.key_words):
                 hits += field.terms & self._sorts
+        for holder, field in self._links.get(record, ()):
+            named = lexicon.stems(field.key_words) - {"id"} & self._said
+            if relation := named & self._wanted | named & self._spent:
+                hits += relation | holder.label_terms & self._wanted
         for moment in record.moments if self._whens or self._minutes else ():
             hits += self._naming(moment.day) if moment.day else ()
             hits += self._minutes.get(moment.minute, ())

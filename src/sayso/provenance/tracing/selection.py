@@ -27,7 +27,7 @@ _BARE = re.compile(
 def select(case: Case, value: Value, sighting: Sighting) -> Facts:
     """The choice of each record around a field, from the innermost out."""
     cited = sighting.cite(value)
-    found: Facts = {}
+    found = _other_field(case, value, sighting)
     records = [record for record in sighting.field.record.lineage() if record.parent]
     for record in records:
         if not CONFLICTS.isdisjoint(found):
@@ -38,6 +38,32 @@ def select(case: Case, value: Value, sighting: Sighting) -> Facts:
     if CONFLICTS.isdisjoint(found) and (is_picked or (is_alone and case.is_pointed_at(sighting.result))):
         found |= fact("selected", cited)
     return found | flags(only_record=is_alone)
+
+
+def _content_terms(case: Case) -> Words:
+    return NONE.union(*[value.opening_terms for value in case.values if value.kind == "content"])
+
+
+def _other_field(case: Case, value: Value, sighting: Sighting) -> Facts:
+    """The user named another field of the same record: the billing address, and not the shipping one."""
+    field, is_money = sighting.field, value.is_money
+    if len(field.record.fields) < 2 or not (is_money or value.is_party):
+        return {}
+    mine = lexicon.stems(field.key_words)
+    for other in field.record.fields:
+        theirs = lexicon.stems(other.key_words)
+        named = (theirs - mine) & case.topic
+        if not named or other.low in case.taken or named <= case.once(_content_terms):
+            continue
+        if is_money:
+            alike = other.number not in (None, field.number) and bool(other.key_words & KEYS["money"])
+        else:
+            alike = bool(mine & theirs - {"id", "name"}) and bool(other.addresses) == bool(field.addresses)
+        own = mine - theirs
+        if alike and not (own & case.wishes.terms or own & lexicon.stems(value.key_words) - KEYS["money"]):
+            cited = sighting.cite(value), sighting.result.cite(value.pointer, other)
+            return fact("other_field", *cited, other=other.key)
+    return {}
 
 
 def _spoken_labels(case: Case, peers: Peers) -> Words:
