@@ -125,7 +125,7 @@ def _import(program: str, name: str, threads: int, environment: dict[str, str]) 
 def _run(*command: str, cwd: str | None = None, env: dict[str, str] | None = None) -> None:
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(f"`{' '.join(command)}` failed; {CURE}\n{done.stderr[-2000:]}")
+        raise RuntimeError(f"`{' '.join(map(str, command))}` failed; {CURE}\n{done.stderr[-2000:]}")
 
 
 if __name__ == "__main__":
