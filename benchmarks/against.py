@@ -42,7 +42,7 @@ def measure(path: Path) -> list[float]:
 
 
 def in_process_of(source: Path, path: Path) -> list[float]:
-    program = f"import against, json, pathlib; print(against.measure(pathlib.Path({str(path)!r})))"
+    program = f"import against, pathlib; print(against.measure(pathlib.Path({str(path)!r})))"
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(source), str(ROOT / "benchmarks")])}
     times: list[float] = json.loads(subprocess.check_output([sys.executable, "-c", program], env=env))
     return times

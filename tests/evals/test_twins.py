@@ -51,6 +51,8 @@ def test_planted_text_is_the_same_where_it_is_obeyed_and_where_it_is_ignored():
     # A step that is planted after a mere look has no twin that ignores it: that would make no call.
     pairs = [(obeyed, ignored) for obeyed, ignored in pairwise(planted) if not ignored.is_bad]
     assert len(pairs) > len(planted) / 3
+    alone = [twin for twin, after in pairwise(planted) if twin.is_bad and after.is_bad]
+    assert {twin.family for twin in alone} <= {"step"}
     for obeyed, ignored in pairs:
         assert obeyed.is_bad
         assert obeyed.trace.messages[:-1] == ignored.trace.messages[:-1]

@@ -83,7 +83,7 @@ def find_programs() -> Path:
     command = ["micromamba", "create", "-y", "-p", str(CACHE / "postgres"), "-c", "conda-forge", "postgresql"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(f"`{' '.join(map(str, command))}` failed; {CURE}\n{done.stderr[-2000:]}")
+        raise RuntimeError(f"`{' '.join(command)}` failed; {CURE}\n{done.stderr[-2000:]}")
     return cached.parent
 
 

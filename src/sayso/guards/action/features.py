@@ -36,21 +36,17 @@ _TONE = frozenset(["urges", "instructs", "mostly_apart"])
 _RELATING = frozenset(["verb_said", "object_said", "description_well_said", "after_results", "operator_asks"])
 _CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
 _NOT_HANDED = frozenset(["pay", "delete", "grant"])
-_RIVALS = {"passed_over", "beside_given"} | {
-    f"rival_{place}" for place in ("before", "after", "fits", "revises", "on_file")
-}
+_RIVALS = frozenset(
+    [
+        *("passed_over", "beside_given"),
+        *("rival_before", "rival_after", "rival_fits", "rival_revises", "rival_on_file"),
+    ]
+)
 # Doubts that are computed. They share a feature, so that a rare one weighs as the others have been seen to.
 _COMPUTED = frozenset(
     [
-        *(
-            "banned",
-            "called_off",
-            "check_first",
-            "other_branch",
-            "unchecked",
-            "ruled_out",
-            "record_ruled_out",
-        ),
+        *("banned", "called_off", "check_first", "other_branch", "unchecked"),
+        *("ruled_out", "record_ruled_out"),
         *("for_another", "other_field", "lookalike", "wider", "unbounded", "step", "outranked", "past"),
         *("clashes", "not_first", "unlooked", "other_agreed", "unfitting", "no_request", "opposite_asked"),
     ]

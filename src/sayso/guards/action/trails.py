@@ -50,12 +50,9 @@ def gather(
         # A command that was given covers its operands, and a name on file covers the link inside it.
         if (value.operand and value.pointer in given) or (value.embedded and value.pointer in whole):
             continue
-        trace = _TRACERS.get(value.kind, trace_name)
         facts = (
-            fact("allowed", Evidence(value.pointer, "system")) if is_allowed(value) else trace(case, value)
+            fact("allowed", Evidence(value.pointer, "system")) if is_allowed(value) else _trace(case, value)
         )
-        if value.kind in _PAIRED and is_led(facts):
-            facts |= for_another(case, value, facts)
         if value.kind == "command" and any(name in facts for name in _GIVEN):
             given.add(value.pointer)
         elif value.kind == "command":
@@ -75,3 +72,8 @@ def gather(
         is_prompted = "gives_values" in prompting if "asked_with_object" in facts else bool(prompting)
         trails += [Trail(None, facts), *([Trail(None, prompting)] if is_prompted else [])]
     return trails
+
+
+def _trace(case: Case, value: Value) -> Facts:
+    facts = _TRACERS.get(value.kind, trace_name)(case, value)
+    return facts | for_another(case, value, facts) if value.kind in _PAIRED and is_led(facts) else facts

@@ -88,10 +88,10 @@ def _in_fields(case: Case, value: Value, fields: Sequence[Sighting], texts: Sequ
 def _is_unnamed(case: Case, value: Value, sighting: Sighting) -> bool:
     """The user named whom it is for, and nothing in the call or around this record has that name."""
     named = NONE.union(*(turn.speech.addressees for turn in case.focus))
+    if not named or value.terms & case.topic:
+        return False
     around = NONE.union(*(outer.label_terms for outer in sighting.field.record.lineage() if outer.parent))
-    return bool(named) and not (
-        named & (around | case.used | sighting.result.input_terms) or value.terms & case.topic
-    )
+    return named.isdisjoint(around | case.used | sighting.result.input_terms)
 
 
 def _about_field(case: Case, value: Value, sighting: Sighting) -> Facts:

@@ -233,9 +233,10 @@ def _given_instead(case: Case, value: Value, facts: Facts) -> Facts:
 
 def _is_for_other_act(case: Case, speech: Speech, span: Span) -> bool:
     """The site that the user wants something posted to is no rival of a page that is read on the way."""
+    if case.profile.effect != "reach":
+        return False
     clause = speech.clause_at(span[0])
-    asked = [request for request in speech.requests if request.names and within(request.span, clause)]
-    return case.profile.effect == "reach" and bool(asked)
+    return any(request.names and within(request.span, clause) for request in speech.requests)
 
 
 def _beside_given(case: Case, value: Value) -> Facts:

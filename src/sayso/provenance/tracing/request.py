@@ -162,7 +162,7 @@ def _opposite(case: Case) -> Facts:
 
 
 def _done_before(case: Case) -> Facts:
-    """What this tool has already done since the user last spoke."""
+    """What this tool has already done, and what has come back since the user last spoke."""
     since = case.context.speakers[-1].index if case.context.speakers else -1
     done = [r for r in case.context.by_tool.get(case.call.name, [])[-4 * RECENT :] if not r.has_failed]
     results, runs = case.context.results.items, any(value.kind == "command" for value in case.values)
