@@ -13,6 +13,7 @@ from sayso.provenance.sources.records import Record
 from sayso.provenance.tracing.candidates import Candidates
 from sayso.provenance.tracing.facts import CONFLICTS, Facts, fact, flags, is_led
 from sayso.provenance.tracing.mentions import in_results
+from sayso.provenance.tracing.pairing import for_another
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import KEYS
@@ -191,7 +192,8 @@ def _singled_out(hearing: Hearing, candidates: Candidates) -> Facts:
         return {}
     if best.own < max(_NAMES, max(fit.rival for fit in fits) + _FAR_BETTER) or not hearing.may_lift:
         return {}
-    return fact("named", best.cite(value))
+    found = fact("named", best.cite(value))
+    return found | for_another(hearing.case, value, found)
 
 
 def _shared(records: Iterable[Sequence[str]]) -> set[str]:
