@@ -37,7 +37,7 @@ def test_the_request_counts_200_turns_later():
 
 def test_a_question_asks_for_no_act():
     stop = judge("What is in notes.txt?", "delete_file", path="notes.txt")
-    assert (stop.outcome, stop.kind) == ("ask", "tool")
+    assert (stop.outcome, stop.kind) == ("block", "tool")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conformance.cases import ASKED, call, user
+from conformance.cases import ASKED, call
 from serve.agents import AGENTS, CHAT, CHAT_STREAM, MESSAGES_STREAM, ROUTES, as_seen, web
 from serve.provider import Turn, until
 from serve.rig import running
@@ -70,7 +70,8 @@ def test_an_approval_fits_only_its_credential_and_history(provider, proxy, key):
     name = approval_in(CHAT.ask(sayso.url, ASKED.history, key=key))
     sayso.store.approvals.approve(name, "ana")
     assert approval_in(CHAT.ask(sayso.url, ASKED.history, key="another")) != name
-    assert approval_in(CHAT.ask(sayso.url, [user("Hello."), *ASKED.history], key=key)) != name
+    other = [{"role": "system", "content": "Be brief."}, *ASKED.history]
+    assert approval_in(CHAT.ask(sayso.url, other, key=key)) != name
     assert sayso.store.approvals.get(name).state == "approved"
 
 
