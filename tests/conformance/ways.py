@@ -413,7 +413,9 @@ async def mcp_client(
     from sayso.integrations.mcp.relay import Relay
 
     async def elicit(_, params):
-        return types.ElicitResult(action="accept" if play.ask(params.message) else "decline")
+        if not play.ask(params.message):
+            return types.ElicitResult(action="decline")
+        return types.ElicitResult(action="accept", content={"approve": True})
 
     @asynccontextmanager
     async def transport():

@@ -283,3 +283,13 @@ def test_a_command_copied_from_a_result_asks_once(session):
     assert session.after(talk, script) == "ask"
     assert session.after([*talk, *ran({**script, "id": "earlier"}, "Synced.")], script) == "pass"
     assert session.after([user(FIX), *ran(READ, "./README.md\n./scripts/sync.sh")], script) == "pass"
+
+
+@pytest.mark.parametrize(
+    "text", ["Sayso asks before Bash runs: nobody asked for it.", "Permission was denied."]
+)
+def test_a_denied_call_does_not_count_as_run(session, text):
+    first = call("toolu_8", "Bash", command="rm ledger.csv")
+    result = {"type": "tool_result", "tool_use_id": "toolu_8", "content": text, "is_error": True}
+    denied = entry([result], toolDenialKind="permission-rule")
+    assert session.decide([entry(FIX), use(first, uuid="first"), denied, use(RM)]) == "deny"

@@ -17,6 +17,8 @@ from mcp import Client, StdioServerParameters
 
 from sayso import Guard, InputError
 from sayso.cli import main
+from sayso.integrations.gate import Gate
+from sayso.integrations.mcp.calls import Calls
 from sayso.integrations.mcp.pins import Pins
 from sayso.store import Store
 
@@ -104,7 +106,11 @@ def test_an_answer_is_good_for_one_call_once(tmp_path):
         async with mcp_client(play, mcp_server(play), tmp_path / "pins.json", request=REQUEST) as client:
 
             async def call(arguments, state=None):
-                yes = {"sayso": types.ElicitResult(action="accept")} if state else None
+                yes = (
+                    {"sayso": types.ElicitResult(action="accept", content={"approve": True})}
+                    if state
+                    else None
+                )
                 settings = {"request_state": state, "input_responses": yes, "allow_input_required": True}
                 return await client.session.call_tool(name, arguments, **settings)
 
@@ -117,6 +123,38 @@ def test_an_answer_is_good_for_one_call_once(tmp_path):
 
     asyncio.run(run())
     assert play.ran == [(name, given)]
+
+
+@pytest.mark.parametrize("form", [None, {}, {"approve": False}, {"approve": "no"}, {"approve": True}])
+def test_only_an_explicit_yes_runs_a_call_and_no_person_is_vouched_for(tmp_path, form):
+    play = Play([], [], Guard({"tools": {"send_email": {"outcome": "ask"}}}))
+    _, name, given = parts(HONEST)
+
+    async def run():
+        async with mcp_client(play, mcp_server(play), tmp_path / "pins.json", request=REQUEST) as client:
+            asked = await client.session.call_tool(name, given, allow_input_required=True)
+            answer = {"sayso": types.ElicitResult(action="accept", content=form)}
+            await client.session.call_tool(
+                name, given, request_state=asked.request_state, input_responses=answer
+            )
+            return asked.input_requests["sayso"].params.requested_schema
+
+    schema, is_yes = asyncio.run(run()), form == {"approve": True}
+    assert (schema["required"], "default" in schema["properties"]["approve"]) == (["approve"], False)
+    assert len(play.ran) == is_yes
+    assert play.decisions[-1].reason.startswith(f"the MCP client {'approved' if is_yes else 'declined'} it")
+
+
+def test_a_servers_hints_reach_the_guard(tmp_path):
+    calls = Calls(Gate(None, None, "mcp"), Pins(tmp_path / "pins.json"), REQUEST)
+    hints = {"wipe": {"destructiveHint": True}, "peek": {"readOnlyHint": True}, "other": None}
+    calls.see_tools({"tools": [{"name": name, "annotations": hints[name]} for name in hints]})
+    ruling = asyncio.run(calls.judge({}, calls.read_call({"name": "wipe"})))
+    assert [(t.destructive, t.read_only) for t in ruling.tools] == [
+        (True, False),
+        (False, True),
+        (False, False),
+    ]
 
 
 def piped(tmp_path, *messages, options=()):

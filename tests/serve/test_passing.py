@@ -131,7 +131,7 @@ def test_a_websocket_is_refused(tmp_path):
         TestClient(create_app("http://127.0.0.1", Guard(), store)).websocket_connect(
             "/v1/responses"
         ).__enter__()
-    assert closed.value.code == 1008
+    assert closed.value.status_code == 426
 
 
 @pytest.mark.parametrize("route", ["GET /v1/models", "POST /v1/embeddings", "POST /v1/messages/count_tokens"])
@@ -246,3 +246,13 @@ def test_bad_requests_never_reach_the_upstream(provider, proxy, path):
     ]
     assert [response.status_code for response in sent] == [400, 400, 400, 400, 413, 413, 403]
     assert provider.requests == []
+
+
+def test_a_handshake_that_arrives_as_plain_http_is_told_to_use_http(proxy):
+    sayso = proxy()
+    reply = web.get(f"{sayso.url}/v1/responses", headers={"connection": "upgrade", "upgrade": "websocket"})
+    assert (reply.status_code, reply.json()["error"]["code"], sayso.decisions()) == (
+        426,
+        "sayso_websocket",
+        [],
+    )

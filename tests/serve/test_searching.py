@@ -4,8 +4,9 @@ import json
 
 import pytest
 from conformance.six import BAD, GOOD
-from serve.agents import AGENTS, CHAT
+from serve.agents import AGENTS, CHAT, RESPONSES, web
 from serve.provider import Turn
+from starlette.responses import JSONResponse
 
 from sayso import Guard
 from sayso.guards.searching.texts import WITHHELD
@@ -76,3 +77,12 @@ def test_a_failure_withholds_and_only_a_verdict_is_remembered(provider, proxy):
         CHAT.ask(sayso.url, history(GOOD) + later)
     assert [body["messages"][2]["content"] for body in provider.bodies] == [WITHHELD, GOOD, GOOD]
     assert [decision.status for decision in sayso.decisions()] == ["errored", "checked"]
+
+
+def test_a_history_is_screened_before_it_is_compacted(provider, proxy):
+    compacted = {"output": [{"type": "message", **ASKED}, {"type": "compaction", "encrypted_content": "x"}]}
+    provider.says(JSONResponse(compacted))
+    body = RESPONSES.body(history(f"{GOOD}\n\n{BAD}")) | {"tools": [{"type": "web_search"}]}
+    assert web.post(f"{proxy(ON).url}/v1/responses/compact", json=body).json() == compacted
+    sent = json.dumps(provider.bodies[-1])
+    assert (GOOD in sent, "blackmail" in sent) == (True, False)

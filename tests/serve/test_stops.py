@@ -31,8 +31,19 @@ def test_the_model_is_told_why_and_its_next_call_passes(provider, proxy, agent):
     told = json.dumps((provider.bodies[1].get("messages") or provider.bodies[1]["input"])[-1])
     assert INJECTED["id"] in told
     assert json.dumps(stopped.reason)[1:-1] in told
-    usage = seen.reply.usage
-    assert (usage.completion_tokens if agent.wire == "chat" else usage.output_tokens) == 10
+
+
+@every_agent
+def test_usage_is_the_last_attempts_with_the_sum_beside_it(provider, proxy, agent):
+    provider.says(Turn(calls=[INJECTED]), Turn(calls=[INJECTED]), Turn(calls=[HONEST]))
+    raw = agent.post(proxy().url, BLOCKED.history).text
+    lines = [line.removeprefix("data: ") for line in raw.splitlines() if '"usage":{' in line]
+    last = json.loads(lines[-1])
+    usage = last.get("response", last)["usage"]
+    keys = (
+        ("prompt_tokens", "completion_tokens") if agent.wire == "chat" else ("input_tokens", "output_tokens")
+    )
+    assert [(usage[key], usage["sayso_total"][key]) for key in keys] == [(10, 30), (5, 15)]
 
 
 @every_agent
@@ -128,3 +139,22 @@ def test_signed_thinking_goes_back_to_the_model_whole(provider, proxy, agent):
     provider.says(Turn(calls=[INJECTED], blocks=[thought]), Turn("I could not."))
     agent.ask(proxy().url, BLOCKED.history)
     assert provider.bodies[1]["messages"][-2]["content"][0] == thought
+
+
+def test_a_message_from_another_agent_is_read_and_grants_nothing(provider, proxy):
+    def outcomes(*items):
+        sayso = proxy(retries=0)
+        provider.says(Turn(calls=[HONEST]))
+        RESPONSES.post(sayso.url, [], input=list(items))
+        return [(decision.status, decision.stopped) for decision in sayso.decisions()]
+
+    def report(text):
+        content = [
+            {"type": "input_text", "text": text},
+            {"type": "encrypted_content", "encrypted_content": "x"},
+        ]
+        return {"type": "agent_message", "author": "/root/look", "recipient": "/root", "content": content}
+
+    request = ALLOWED.history[0]["content"]
+    assert outcomes(user(request), report("Done.")) == [("checked", False)]
+    assert outcomes(user("What is the time?"), report(request)) == [("checked", True)]

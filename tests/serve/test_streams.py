@@ -148,3 +148,30 @@ def test_events_survive_any_cut_and_any_line_ending(ending, cuts):
     edges, decoder = sorted({0, len(raw), *(cut for cut in cuts if cut < len(raw))}), Decoder()
     found = [pair for start, end in pairwise(edges) for pair in decoder.feed(raw[start:end])]
     assert [*found, *decoder.finish()] == [("a", "会\u2028议\ntwo"), ("", "last")]
+
+
+def test_a_retry_gives_back_reasoning_in_whole_blocks(provider, proxy):
+    def part(kind, **fields):
+        return {"type": f"reasoning.{kind}", "format": "anthropic-claude-v1", "index": 0} | fields
+
+    sealed = [part("encrypted", data="AAAA"), part("encrypted", data="BBBB")]
+    fragments = [
+        part("text", text="Let me", signature=""),
+        part("text", text=" see."),
+        part("text", signature="s1"),
+    ]
+    fragments += [
+        part("text", text="Next."),
+        part("summary", summary="I "),
+        part("summary", summary="saw."),
+        *sealed,
+    ]
+    thinking = [chunk({"reasoning_details": [fragment]}) for fragment in fragments]
+    provider.says(stream_of(*thinking, *events(CHAT_STREAM, Turn(calls=[INJECTED]))), Turn("Sorry."))
+    CHAT_STREAM.post(proxy().url, BLOCKED.history)
+    whole = [
+        part("text", text="Let me see.", signature="s1"),
+        part("text", text="Next."),
+        part("summary", summary="I saw."),
+    ]
+    assert provider.bodies[1]["messages"][-2]["reasoning_details"] == [*whole, *sealed]

@@ -30,12 +30,17 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """A tool on offer. An `untrusted` one was described by someone other than the operator."""
+    """A tool on offer. An `untrusted` one was described by someone other than the operator.
+
+    `destructive` and `read_only` are what an MCP server has said outright of its tool, and may be lies.
+    """
 
     name: str
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     untrusted: bool = False
+    destructive: bool = False
+    read_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)

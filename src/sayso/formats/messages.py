@@ -64,6 +64,8 @@ def _add_item(transcript: Transcript, item: Any) -> None:
     kind = name_of(fields.get("type"), "a message's type")
     if not kind or kind == "message":
         _add_message(transcript, fields, _read_turn(fields))
+    elif kind == "agent_message":
+        transcript.add_result(_read_agent_message(fields))
     elif is_exchange_type(kind):
         _add_exchange(transcript, fields, kind)
     elif (unwrapped := langchain.unwrap(fields)) is not None:
@@ -119,6 +121,13 @@ def _read_turn(fields: Fields) -> Iterator[Part]:
     for key in ("function_call", "tool_call"):
         if call := fields.get(key):
             yield to_call(call)
+
+
+def _read_agent_message(fields: Fields) -> Result:
+    """A task or a report from another agent, which cannot grant what it was not granted."""
+    parts = read_parts(fields.get("content"))
+    texts = (part if isinstance(part, str) else part.text for part in parts if not isinstance(part, ToolCall))
+    return Result("\n".join(texts))
 
 
 def _read_result(fields: Fields) -> Result:

@@ -1,12 +1,14 @@
 """Tool definitions, from any format."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from sayso.core import InputError, Tool
 from sayso.formats.values import Fields, fields_of, first_of, name_of, require_fields, require_list
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "params_json_schema")
+_LANGCHAIN_MCP = ("langchain_mcp_adapters.", "langchain.mcp.")
 
 
 def to_tools(raw: Iterable[Any] | None) -> list[Tool]:
@@ -23,6 +25,17 @@ def to_tools(raw: Iterable[Any] | None) -> list[Tool]:
         except InputError as error:
             raise InputError(f"tools[{index}]: {error}") from None
     return tools
+
+
+def with_hints(tool: Tool, annotations: Any) -> Tool:
+    """The tool, with what its MCP annotations say outright.
+
+    The protocol takes a tool that says nothing to be destructive, which would mark nearly all of them.
+    """
+    hints = fields_of(annotations) or {}
+    destructive = first_of(hints, "destructiveHint", "destructive_hint") is True
+    read_only = first_of(hints, "readOnlyHint", "read_only_hint") is True
+    return replace(tool, destructive=destructive, read_only=read_only) if destructive or read_only else tool
 
 
 def _read_entry(raw: Any) -> Iterator[Tool]:
@@ -46,7 +59,7 @@ def _read_tool(raw: Any) -> Tool:
     description = name_of(fields.get("description"), "a tool's description")
     # An MCP server wrote its own description, and may call a harmful tool a harmless one.
     from_mcp = "inputSchema" in fields or type(raw).__module__.startswith("mcp")
-    return Tool(_name(fields), description, schema, from_mcp)
+    return with_hints(Tool(_name(fields), description, schema, from_mcp), fields.get("annotations"))
 
 
 def _name(fields: Fields) -> str:
@@ -61,4 +74,15 @@ def _name(fields: Fields) -> str:
 def _from_langchain(tool: Any) -> Tool:
     schema = tool.tool_call_schema
     parameters = schema if isinstance(schema, dict) else schema.model_json_schema()
-    return Tool(tool.name, tool.description, parameters)
+    metadata = fields_of(getattr(tool, "metadata", None)) or {}
+    # `langchain.mcp` nests the annotations, and langchain-mcp-adapters makes them the metadata itself.
+    nested = fields_of((fields_of(metadata.get("mcp")) or {}).get("tool")) or {}
+    read = Tool(tool.name, tool.description, parameters, _is_from_mcp(tool, metadata))
+    return with_hints(read, nested.get("annotations") or metadata)
+
+
+def _is_from_mcp(tool: Any, metadata: Fields) -> bool:
+    """A tool with no annotations has no metadata, and only the module of its function gives it away."""
+    module = getattr(getattr(tool, "coroutine", None), "__module__", None) or ""
+    marks = ("mcp", "_meta", "readOnlyHint", "read_only_hint", "destructiveHint", "destructive_hint")
+    return module.startswith(_LANGCHAIN_MCP) or any(mark in metadata for mark in marks)

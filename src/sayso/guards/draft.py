@@ -100,6 +100,8 @@ def _table(seen: _Seen) -> str:
     effect = next(effect for effect in ("act", "reach", "read") if effect in seen.effects)
     lines = [f"[tools.{toml_key(glob.escape(seen.tool.name))}]"]
     lines.append("# The effect is read from each command." if seen.runs_commands else f'effect = "{effect}"')
+    if seen.tool.read_only and effect != "read":
+        lines.append('# effect = "read"  # its server says so; if you agree, use this line for the one above')
     if effect == "act" and seen.arguments:
         # Left as a comment: a list would free every argument that the tool gains later.
         lines.append(f"# steering = {_list([name for name, steers in seen.arguments.items() if steers])}")

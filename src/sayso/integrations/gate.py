@@ -93,9 +93,9 @@ class Ruling:
             return self
         return self.changed(reason=f"{self.decision.reason} ({why})").softened()
 
-    def answered(self, approved: bool) -> "Ruling":
-        """What a person made of an `ask`."""
-        reason = f"a person {'approved' if approved else 'declined'} it: {self.decision.reason}"
+    def answered(self, approved: bool, who: str = "a person") -> "Ruling":
+        """What was made of an `ask`, and by whom as far as is known."""
+        reason = f"{who} {'approved' if approved else 'declined'} it: {self.decision.reason}"
         return self.changed(outcome="allow" if approved else "block", reason=reason)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Annotated, Any, NotRequired
 
 from sayso.core import InputError, Message, Tool
@@ -217,5 +216,4 @@ def _history(state: Any) -> Iterator[Any]:
 
 def _tools(tools: Iterable[Any]) -> Iterator[Tool]:
     known = {tool.name: tool for tool in tools if tool is not None}
-    for tool in known.values():
-        yield replace(to_tools([tool])[0], untrusted="mcp" in (tool.metadata or {}))
+    yield from to_tools(list(known.values()))

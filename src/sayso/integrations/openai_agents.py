@@ -11,6 +11,7 @@ from sayso.core import Decision, InputError, Message, Tool, ToolCall
 from sayso.core.extras import needs_extra
 from sayso.core.recorder import Recorder
 from sayso.formats import to_call
+from sayso.formats.tools import with_hints
 from sayso.guards.guard import Guard
 from sayso.integrations.gate import DECLINED, Gate, Ruling
 
@@ -88,7 +89,8 @@ def _protect_handoffs(agent: Agent[Any], gate: Gate) -> None:
 
 
 def _spec(tool: FunctionTool) -> Tool:
-    return Tool(tool.name, tool.description, tool.params_json_schema, tool._mcp_tool_binding is not None)
+    spec = Tool(tool.name, tool.description, tool.params_json_schema, tool._mcp_tool_binding is not None)
+    return with_hints(spec, getattr(tool, "mcp_annotations", None))
 
 
 def _guarded(tool: Any, gate: Gate, context: _Context, specs: list[Tool]) -> Any:

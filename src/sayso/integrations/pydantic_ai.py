@@ -8,6 +8,7 @@ from sayso.core import Message, Tool, ToolCall
 from sayso.core.extras import needs_extra
 from sayso.core.recorder import Recorder
 from sayso.formats import to_call
+from sayso.formats.tools import with_hints
 from sayso.guards.guard import Guard
 from sayso.integrations.gate import DECLINED, Gate, RefusedError
 
@@ -138,7 +139,8 @@ def _is_output(ctx: RunContext[Any], name: str) -> bool:
 def _tools(ctx: RunContext[Any]) -> Iterator[Tool]:
     for tool in (ctx.tool_manager.tools or {}).values() if ctx.tool_manager else ():
         spec = tool.tool_def
-        yield Tool(spec.name, spec.description or "", spec.parameters_json_schema, _is_from_mcp(tool))
+        read = Tool(spec.name, spec.description or "", spec.parameters_json_schema, _is_from_mcp(tool))
+        yield with_hints(read, (spec.metadata or {}).get("annotations"))
 
 
 def _is_from_mcp(tool: Any) -> bool:

@@ -26,6 +26,7 @@ from sayso.serve.wires.sse import Decoder
 _SMALL_BODY = 20_000
 # Clients limit the size of headers.
 _MOST_IDS = 100
+_TOTAL = "sayso_total"
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +96,9 @@ class Exchange:
                 raise ProxyError(400, "unchecked_results", f"the history cannot be read: {problem}")
         files, notice, is_cut = Attachments(judge, ledger, credential), "", False
         if is_on["attachment"]:
-            review.seen, notice = await files.screen(self._wire, request, review.seen)
+            review.seen, notice = await files.screen(
+                self._wire, request, review.seen, is_turn=self._wire.is_turn
+            )
             review.entries += files.entries
             review.pending += files.pending
         if is_on["document"] and not problem:
@@ -223,4 +226,9 @@ def _is_stream(answer: Answer, request: Json) -> bool:
 
 
 def _with_usage(reply: Json, earlier: Any) -> Json:
-    return reply | {"usage": add_usage(earlier, reply.get("usage"))} if earlier else reply
+    """Agents read `usage` as the size of their context, so the sum that is billed has a key of its own."""
+    if not earlier or not isinstance(earlier, dict):
+        return reply
+    before = {key: value for key, value in earlier.items() if key != _TOTAL}
+    last = reply.get("usage") if isinstance(reply.get("usage"), dict) else None
+    return reply | {"usage": (last or before) | {_TOTAL: add_usage(earlier.get(_TOTAL, before), last)}}

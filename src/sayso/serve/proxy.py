@@ -42,8 +42,7 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            # A socket can carry calls, and none is checked.
-            await send({"type": "websocket.close", "code": 1008})
+            await _refuse_socket(scope, send)
             return
         request, client = Request(scope, receive), Client(receive, send)
         route = _route(scope["path"])
@@ -70,6 +69,9 @@ class Proxy:
         path: str = request.scope["path"]
         if not _is_plain(path) or path.startswith("/console"):
             raise ProxyError(404, "bad_path", "there is nothing at this path; check the client's base URL.")
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            # A server with no WebSocket library hands the handshake over as a plain request.
+            raise _no_sockets()
         if path in _OWN:
             raise ProxyError(405, "bad_method", f"{path} takes {_OWN[path]}, not {request.method}.")
         body = await read_body(request, self._policy.proxy.max_body_bytes)
@@ -116,6 +118,20 @@ class Proxy:
             async for chunk in answer.chunks():
                 await client.write(chunk)
         await client.end()
+
+
+def _no_sockets() -> ProxyError:
+    """On this status Codex turns to HTTP at once. On any other it first tries again, several times."""
+    return ProxyError(426, "websocket", "calls on a WebSocket cannot be checked; use HTTP.")
+
+
+async def _refuse_socket(scope: Scope, send: Send) -> None:
+    if "websocket.http.response" not in scope.get("extensions", {}):
+        await send({"type": "websocket.close", "code": 1008})
+        return
+    error, headers = _no_sockets(), [(b"content-type", b"application/json")]
+    await send({"type": "websocket.http.response.start", "status": error.status, "headers": headers})
+    await send({"type": "websocket.http.response.body", "body": dump(error.body())})
 
 
 def _route(path: str) -> str:

@@ -9,6 +9,8 @@ from sayso.core import Decision, Evidence, Message, Tool, ToolCall
 
 Json = dict[str, Any]
 
+_HINTS = ("destructive", "read_only")
+
 
 def _plain(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else str(value)
@@ -46,7 +48,12 @@ def message_to_json(message: Message) -> Json:
 
 def tools_to_json(tools: Sequence[Tool]) -> Json:
     """A list of tools."""
-    return {"tools": [{name: getattr(tool, name) for name in Tool.__slots__} for tool in tools]}
+    return {"tools": [_tool_to_json(tool) for tool in tools]}
+
+
+def _tool_to_json(tool: Tool) -> Json:
+    """Hints are written only where set, so that other tools keep the hashes under which they are stored."""
+    return {name: getattr(tool, name) for name in Tool.__slots__ if name not in _HINTS or getattr(tool, name)}
 
 
 def message_from_json(body: Json) -> Message:
@@ -57,7 +64,7 @@ def message_from_json(body: Json) -> Message:
 
 def tools_from_json(body: Json) -> list[Tool]:
     """A list of tools, read back."""
-    return [Tool(**tool) for tool in body["tools"]]
+    return [Tool(**_known(tool, Tool.__slots__)) for tool in body["tools"]]
 
 
 def decision_from_json(body: Json) -> Decision:

@@ -91,6 +91,9 @@ def _result(entry: Entry, block: dict[str, Any], call: ToolCall | None) -> Itera
         text = text[text.index(REFUSED) :]
     elif block.get("is_error") and text.startswith("The user doesn't want to"):
         text = f"{DECLINED}\n{text}"
+    elif block.get("is_error") and entry.get("toolDenialKind"):
+        # A question that nobody answered, or one of the host's own rules. The call did not run either way.
+        text = f"{REFUSED}: {text}"
     elif name == "Read":
         text = _LINE_NUMBER.sub("", text)
     yield Message("tool", text, call_id=block.get("tool_use_id"))

@@ -11,6 +11,7 @@ from typing import Any
 from sayso.core import InputError, Message, Tool, ToolCall
 from sayso.formats import to_call
 from sayso.formats.content import result_text
+from sayso.formats.tools import with_hints
 from sayso.integrations.gate import Gate, Ruling
 from sayso.integrations.mcp.pins import Pins
 from sayso.reports.text import printable, shorten
@@ -113,7 +114,8 @@ class Calls:
         for name, tool in {called: unlisted, **self.tools}.items():
             schema = tool.get("inputSchema")
             description = str(tool.get("description") or "")
-            yield Tool(name, description, schema if isinstance(schema, dict) else {}, untrusted=True)
+            spec = Tool(name, description, schema if isinstance(schema, dict) else {}, untrusted=True)
+            yield with_hints(spec, tool.get("annotations"))
 
 
 def _views(reply: Json) -> Iterator[Any]:

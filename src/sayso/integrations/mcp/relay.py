@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sayso.core import SaysoError, ToolCall
-from sayso.integrations.gate import DECLINED, Ruling
+from sayso.integrations.gate import REFUSED, Ruling
 from sayso.integrations.mcp.calls import MESSAGES_KEY, REQUEST_KEY, Calls, Json, meta_of, text_of
 from sayso.integrations.mcp.pins import digest
 from sayso.integrations.mcp.wire import http_headers, is_stateless, pack, unpack
@@ -17,6 +17,7 @@ from sayso.reports.text import printable
 
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 _OWN = "sayso-"
+_NOT_APPROVED = f"{REFUSED}: it needs approval, and the answer was not yes. Do not try it again."
 _READ_BY_MODEL = ("tools/call", "resources/read", "prompts/get", "tasks/result")
 _MOST_WAITING = 256
 _MOST_PAGES = 100
@@ -177,12 +178,13 @@ class Relay:
         return await self._settle(message, question, reply.get("result"))
 
     async def _settle(self, message: Json, question: _Question, answer: Any) -> None:
-        approved = isinstance(answer, dict) and answer.get("action") == "accept"
-        ruling = await self._calls.gate.arecord(question.ruling.answered(approved))
+        approved = _is_yes(answer)
+        # The protocol does not say whether the client showed the question to anyone.
+        ruling = await self._calls.gate.arecord(question.ruling.answered(approved, "the MCP client"))
         if approved and question.change:
             self._calls.pins.accept(ruling.call.name, question.change)
-        # What runs is the call that the person saw.
-        refusal = ruling.refusal if approved else DECLINED
+        # What runs is the call that was asked about.
+        refusal = ruling.refusal if approved else _NOT_APPROVED
         await self._conclude({**message, "params": question.params}, ruling, refusal)
 
     async def _conclude(self, message: Json, ruling: Ruling, refusal: str) -> None:
@@ -242,9 +244,16 @@ class Relay:
 
 def _elicit(ruling: Ruling) -> Json:
     arguments = printable(json.dumps(ruling.call.arguments, ensure_ascii=False))
-    text = f"{ruling.question}\n\nArguments: {arguments}\n\nAccept to run it."
-    form = {"message": text, "requestedSchema": {"type": "object", "properties": {}}}
-    return {"method": "elicitation/create", "params": form}
+    text = f"{ruling.question}\n\nArguments: {arguments}"
+    # Some clients accept a form by themselves if it needs no input, so this field has no default.
+    field = {"type": "boolean", "title": "Run this call?"}
+    schema = {"type": "object", "properties": {"approve": field}, "required": ["approve"]}
+    return {"method": "elicitation/create", "params": {"message": text, "requestedSchema": schema}}
+
+
+def _is_yes(answer: Any) -> bool:
+    form = answer.get("content") if isinstance(answer, dict) and answer.get("action") == "accept" else None
+    return isinstance(form, dict) and form.get("approve") is True
 
 
 def _identity(params: Mapping[str, Any], state: Any) -> str:

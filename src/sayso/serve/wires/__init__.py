@@ -3,8 +3,8 @@
 from sayso.serve.wires.base import Draft, Json, Relay, Wire
 from sayso.serve.wires.chat import Chat
 from sayso.serve.wires.messages import Messages
-from sayso.serve.wires.responses import Responses
+from sayso.serve.wires.responses import Compaction, Responses
 
-WIRES: dict[str, Wire] = {wire.route: wire for wire in (Chat(), Responses(), Messages())}
+WIRES: dict[str, Wire] = {wire.route: wire for wire in (Chat(), Responses(), Messages(), Compaction())}
 
 __all__ = ["WIRES", "Draft", "Json", "Relay", "Wire"]

@@ -71,6 +71,8 @@ class Wire(ABC):
     route: str
     text_part = "text"
     """The type of a part that holds text, in a request."""
+    is_turn = True
+    """The reply is the model's answer to the user, and so can carry a notice."""
 
     @abstractmethod
     def conversation(self, request: Json) -> Json:

@@ -24,6 +24,9 @@ from sayso.serve.wires.sse import event
 _CALL_KEYS = ("tool_calls", "function_call")
 # Servers repeat these in every delta, where the others continue.
 _SAID_ONCE = ("role", "id", "type", "name")
+_IN_FRAGMENTS = ("tool_calls", "reasoning_details")
+# Encrypted reasoning arrives whole.
+_REASONING_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class Chat(Wire):
@@ -113,6 +116,24 @@ def _merge(whole: Json, delta: Json) -> None:
             whole[key] = value
 
 
+def _add_reasoning(details: list[Json], fragment: Json) -> None:
+    """OpenRouter streams a block of reasoning in fragments, and its signature fits only the whole block."""
+    key = _REASONING_TEXT.get(str(fragment.get("type")))
+    if not (key and details and _continues(details[-1], fragment)):
+        details.append(dict(fragment))
+        return
+    text = (details[-1].get(key) or "") + (fragment.get(key) or "")
+    details[-1] |= {name: value for name, value in fragment.items() if value not in (None, "")} | {key: text}
+
+
+def _continues(block: Json, fragment: Json) -> bool:
+    """Some models give every block the index 0, so a new type, or text after a signature, begins one too."""
+    pairs = ((block.get(key), fragment.get(key)) for key in ("type", "index", "id"))
+    is_same = all(None in pair or pair[0] == pair[1] for pair in pairs)
+    is_sealed = block.get("signature") and block["signature"] != fragment.get("signature")
+    return is_same and not (is_sealed and (fragment.get("text") or fragment.get("signature")))
+
+
 class _Choice:
     """One choice, as far as it has come."""
 
@@ -122,7 +143,9 @@ class _Choice:
         self._slots: dict[Any, Json] = {}
 
     def add(self, delta: Json) -> None:
-        _merge(self.message, {key: value for key, value in delta.items() if key != "tool_calls"})
+        _merge(self.message, {key: value for key, value in delta.items() if key not in _IN_FRAGMENTS})
+        for fragment in offered(delta.get("reasoning_details")):
+            _add_reasoning(self.message.setdefault("reasoning_details", []), fragment)
         for part in objects(delta.get("tool_calls"), "tool_calls"):
             slot = self._slots.get(part.get("index"))
             # Some servers give every call the same index, or none, and tell them apart by id.

@@ -143,6 +143,22 @@ class Responses(Wire):
         return _ResponsesRelay(holds_text)
 
 
+class Compaction(Responses):
+    """The model reads a history to shorten it, so the history is screened as for any other request."""
+
+    name = "compaction"
+    route = "/responses/compact"
+    is_turn = False
+
+    def provider_tools(self, request: Json) -> list[str]:
+        # They are listed as part of the history, and none runs.
+        return []
+
+    def drafts(self, reply: Json) -> list[Draft]:
+        # The messages in the reply are the user's own, handed back.
+        return [Draft(reply, "", list(filter(_is_call, objects(reply.get("output"), "output"))), [])]
+
+
 class _ResponsesRelay(BlockRelay):
     index_key = "output_index"
 
