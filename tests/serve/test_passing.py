@@ -134,7 +134,10 @@ def test_a_websocket_is_refused(tmp_path):
     assert closed.value.status_code == 426
 
 
-@pytest.mark.parametrize("route", ["GET /v1/models", "POST /v1/embeddings", "POST /v1/messages/count_tokens"])
+@pytest.mark.parametrize(
+    "route",
+    ["GET /v1/models", "POST /v1/embeddings", "POST /v1/messages/count_tokens", "POST /v1/alpha/search"],
+)
 def test_routes_without_calls_pass(provider, proxy, route):
     method, path = route.split()
     provider.says(JSONResponse({"data": []}))

@@ -26,9 +26,14 @@ _HARMLESS = {
         *("/embeddings", "/moderations", "/messages/count_tokens", "/responses/input_tokens", "/files"),
         *("/audio/speech", "/audio/transcriptions", "/audio/translations"),
         *("/images/generations", "/images/edits", "/images/variations"),
+        # Codex's web search. The call that asks for it has been judged, and the reply is that call's result.
+        "/alpha/search",
     ),
 }
-_COUNTED = {"/messages/count_tokens": "/messages", "/responses/input_tokens": "/responses"}
+# These carry a conversation, written as on another route.
+_SAME_FORM = {"/messages/count_tokens": "/messages"} | dict.fromkeys(
+    ("/responses/input_tokens", "/alpha/search"), "/responses"
+)
 # These arrive here only with the wrong method, and are never the upstream's.
 _OWN = {"/v1/check": "POST"} | dict.fromkeys(("/", "/healthz", "/metrics", "/docs", "/openapi.json"), "GET")
 
@@ -99,14 +104,14 @@ class Proxy:
             raise ProxyError(403, "unchecked_route", f"{reason}. {cure}")
 
     async def _screen(self, request: Request, route: str, body: bytes) -> bytes:
-        """An upload, and a conversation whose tokens are to be counted, also take files to the provider."""
+        """Uploads, token counts and searches also take files to the provider."""
         files = Attachments(
-            self._services.judge, self._services.ledger, credential(request, _COUNTED.get(route, route))
+            self._services.judge, self._services.ledger, credential(request, _SAME_FORM.get(route, route))
         )
         if route == "/files":
             await files.screen_upload(request.headers.get("content-type", ""), body)
-        elif route in _COUNTED:
-            wire, fields = WIRES[_COUNTED[route]], read_json(body)
+        elif route in _SAME_FORM:
+            wire, fields = WIRES[_SAME_FORM[route]], read_json(body)
             before = await asyncio.to_thread(Conversation.read, wire.conversation(fields))
             await files.screen(wire, fields, before, is_turn=False)
             return dump(fields) if files.is_edited else body
