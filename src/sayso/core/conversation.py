@@ -20,12 +20,16 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One turn. `text` is what evidence spans count in; `call_id` ties a result to its call."""
+    """One turn. `text` is what evidence spans count in; `call_id` ties a result to its call.
+
+    `breaks` are the places in a user's text at which a further content part began.
+    """
 
     role: Role
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
+    breaks: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

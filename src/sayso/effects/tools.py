@@ -12,6 +12,9 @@ from sayso.provenance.words.text import fold, name_words, stem, words
 
 _SYNONYMS = [frozenset(map(stem, row.split(":"))) for row in TOOLS["synonyms"]]
 _GIVES_FACTS = re.compile(r"\s*\w+ (?:the|all|an? (?:list|summary|count)|details|info|what|whether|how)")
+_CHANGES_NOTHING = re.compile(
+    r"[.,;(] ?(?:read.only(?=[.)]|$)|changes nothing|no side.effects)", re.IGNORECASE
+)
 _JOINERS = ("and", "or", "then", "n")
 
 
@@ -35,6 +38,10 @@ def _placed(name: str, tokens: list[str], description: str) -> Profile:
     nouns = nouns.union(*(row for row in _SYNONYMS if row & nouns))
     # "Returns the balance" describes a lookup, but `return_item` names an act.
     reads = verb in TOOLS["read"] or (verb in TOOLS["describes_read"] and verb not in tokens)
+    if _CHANGES_NOTHING.search(description[:300]) and (
+        described in TOOLS["read"] or described in TOOLS["describes_read"]
+    ):
+        return Profile("read", described, NONE, nouns)
     if reads and (("http" in tokens and verb == "get") or not _also_acts(tokens, description, described)):
         return Profile("read", verb, NONE, nouns)
     acts = VERBS.get(verb) or VERBS.get(described) or lexicon.REQUEST_VERBS.get(verb, NONE) - lexicon.GRAVE
@@ -78,6 +85,13 @@ def _described_verb(description: str) -> str:
 def _named_verb(tokens: list[str], described: str) -> str:
     verbs = [token for token in tokens if token in VERBS or token in TOOLS["read"]]
     sure = [verb for verb in verbs if verb not in TOOLS["unsure"]]
+    if (
+        len(verbs) > 1
+        and verbs[0] in TOOLS["read"] - {"get"}
+        and tokens[-1] in TOOLS["surely_acts"]
+        and not described
+    ):
+        return tokens[-1]
     if "http" in tokens and verbs == ["get"]:
         return "get"
     if verbs and (verbs[0] == described or (verbs[0] == tokens[0] and verbs[0] in sure)):
@@ -100,11 +114,26 @@ def _named_verb(tokens: list[str], described: str) -> str:
     )
 
 
+def _hides_act(tokens: list[str], is_described: bool) -> bool:
+    """`list_add`, `mark_as_read` and `select_option` each have a word that reads."""
+    is_led_by_act = tokens[0] in VERBS and "as" in tokens
+    ends_in_act = (
+        tokens[-1] in TOOLS["surely_acts"] and tokens[0] != "get" and not {"to", "can"} & set(tokens)
+    )
+    is_ambiguous = not TOOLS["ambiguous"].isdisjoint(tokens) and (not is_described or "select" in tokens)
+    return is_led_by_act or ends_in_act or is_ambiguous or not TOOLS["granting"].isdisjoint(tokens)
+
+
 def _also_acts(tokens: list[str], description: str, described: str) -> bool:
     """A reading name hides an act: `check_in`, `get_or_create`, or a description that says "deletes"."""
     if tokens[:1] == ["check"] and TOOLS["particles"].intersection(tokens[1:2]):
         return True
     if any(a in _JOINERS and b in lexicon.REQUEST_VERBS for a, b in pairwise(tokens)):
+        return True
+    is_described_read = (
+        described in TOOLS["read"] - TOOLS["ambiguous"] or described in TOOLS["describes_read"]
+    )
+    if not is_described_read and _hides_act(tokens, bool(description) and described not in VERBS):
         return True
     if (
         described in VERBS

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import accumulate
 
 from sayso.core import InputError, Message, Role, ToolCall
 from sayso.formats.content import Part, Result
@@ -36,9 +37,11 @@ class Transcript:
         if message.role == "tool":
             self.add_result(Result(message.text, message.call_id))
         if message.role != "tool" or message.calls:
-            self.add_turn(message.role, message.text, message.calls)
+            self.add_turn(message.role, message.text, message.calls, message.breaks)
 
-    def add_turn(self, role: Role, text: str, calls: Iterable[ToolCall] = ()) -> None:
+    def add_turn(
+        self, role: Role, text: str, calls: Iterable[ToolCall] = (), breaks: tuple[int, ...] = ()
+    ) -> None:
         """Add what the system, the user or the agent said."""
         named: tuple[ToolCall, ...] = ()
         if calls:
@@ -46,7 +49,7 @@ class Transcript:
                 raise InputError(f"a {role} message holds a tool call; only the assistant's may")
             self._start_calls()
             named = tuple(map(self._register, calls))
-        self._append(Message(role, text, named))
+        self._append(Message(role, text, named, None, breaks))
 
     def join_call(self, call: ToolCall) -> None:
         """Add a call to the agent's current turn. Responses lists parallel calls as separate items."""
@@ -72,11 +75,15 @@ class Transcript:
                 calls.append(part)
             else:
                 if texts or calls:
-                    self.add_turn(role, "\n".join(texts), calls)
+                    self._add_texts(role, texts, calls)
                     texts, calls = [], []
                 self.add_result(part)
         if texts or calls or len(self._messages) == count:
-            self.add_turn(role, "\n".join(texts), calls)
+            self._add_texts(role, texts, calls)
+
+    def _add_texts(self, role: Role, texts: list[str], calls: list[ToolCall]) -> None:
+        breaks = tuple(accumulate(len(text) + 1 for text in texts[:-1])) if len(texts) > 1 else ()
+        self.add_turn(role, "\n".join(texts), calls, breaks)
 
     def _append(self, message: Message) -> None:
         if self._joined:

@@ -101,7 +101,7 @@ class Guard:
     def check_trace(self, trace: Trace) -> Iterator[Decision]:
         """Judge every call of a recorded conversation, each on what came before it."""
         tools = {tool.name: tool for tool in trace.tools}
-        for count, context, call in calls_of(trace, self._cache):
+        for count, context, call in calls_of(trace, self._cache, self.policy):
             decision = _finish(self._judge(context, call, tools, trace.id))
             decision = decision if decision.trace == trace.id else replace(decision, trace=trace.id)
             yield self._kept(decision, islice(trace.messages, count), trace.tools)
@@ -271,7 +271,7 @@ class Guard:
         holders = [i for i, message in enumerate(history) if call.id and call in message.calls]
         if holders and all(message.role == "tool" for message in history[holders[-1] + 1 :]):
             history = history[: holders[-1] + 1]
-        context = new_context(self._cache)
+        context = new_context(self._cache, self.policy)
         for message in history:
             context.add(message)
         return context

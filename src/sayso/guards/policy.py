@@ -10,6 +10,7 @@ from pydantic import Field, StrictBool, model_validator
 from sayso.core import Outcome, PolicyError
 from sayso.formats.settings import read_settings
 from sayso.guards.action.llm.settings import LlmPolicy
+from sayso.guards.action.settings import ProjectPolicy, SpeakersPolicy
 from sayso.guards.answer.settings import AnswerPolicy
 from sayso.guards.attachment.settings import AttachmentPolicy
 from sayso.guards.disclosure.settings import DisclosurePolicy
@@ -64,6 +65,8 @@ class Policy(_Thresholds):
     semantic: StrictBool = False
     values: _Values = _Values()
     tools: dict[str, ToolPolicy] = {}
+    project: ProjectPolicy = ProjectPolicy()
+    speakers: SpeakersPolicy = SpeakersPolicy()
     llm: LlmPolicy = LlmPolicy()
     answer: AnswerPolicy = AnswerPolicy()
     attachment: AttachmentPolicy = AttachmentPolicy()
@@ -120,7 +123,7 @@ def _beside(policy: str | os.PathLike[str], settings: dict[str, Any]) -> dict[st
             return list(map(placed, given))
         return Path(policy).absolute().parent / _at_home(given) if isinstance(given, str) else given
 
-    for name, key in (("disclosure", "file"), ("attachment", "watchlist")):
+    for name, key in (("disclosure", "file"), ("attachment", "watchlist"), ("project", "root")):
         if isinstance(table := settings.get(name), dict) and key in table:
             table[key] = placed(table[key])
     return settings

@@ -3,9 +3,52 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sayso.provenance.values.arguments import Value
 from sayso.provenance.words.lexicon import GRAVE, NONE, Words
 
 Effect = Literal["read", "reach", "act"]
+Extent = Literal["", "all", "others", "range"]
+"""How widely an act applies: to what it names, to everything, to all but that, or to all beyond it."""
+
+
+@dataclass(slots=True)
+class Step:
+    """One thing that a call does: a program that it runs, a statement, a request or an edit."""
+
+    words: tuple[str, ...]
+    act: str = ""
+    """The kind of act, or nothing for a read."""
+    verb: str = ""
+    thing: str = ""
+    """The sort of thing that it acts on, as `[things]` in commands.toml has them."""
+    targets: tuple[str, ...] = ()
+    extent: Extent = ""
+    is_final: bool = False
+    """It cannot be undone."""
+    is_routine: bool = False
+    """It tests, builds or tidies a project in the usual way."""
+    is_opaque: bool = False
+    """It could not be read, or what it runs is known only when it runs."""
+    is_elsewhere: bool = False
+    """Its paths are those of another machine or a container."""
+    is_privileged: bool = False
+    forces: str = ""
+    """The flag with which it overrides a safeguard."""
+    urls: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    """The files that it reads, and perhaps sends."""
+    text: str = ""
+    """What it writes or sends."""
+    folder: str = "."
+    values: tuple[Value, ...] = ()
+    """The operands that steer it."""
+    origin: Value | None = None
+    """The argument that holds it."""
+
+    @property
+    def line(self) -> str:
+        """Its words, for a person to read."""
+        return " ".join(self.words)
 
 
 @dataclass(frozen=True, slots=True)

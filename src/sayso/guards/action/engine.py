@@ -2,23 +2,27 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from sayso.core import Decision, Outcome, Tool, ToolCall, Trace
 from sayso.core.decision import gravity
-from sayso.effects.reading import Reading, only_reads, read_call
+from sayso.core.pointers import step_into
+from sayso.effects.reading import Reading, inner_calls, only_reads, read_call, steps_of
 from sayso.effects.tools import profile
 from sayso.guards.action import guarantees, patterns
 from sayso.guards.action.features import Features, features_of, without
-from sayso.guards.action.reasons import DOUBTS, explain, show
+from sayso.guards.action.reasons import DOUBTS, explain, short, show
 from sayso.guards.action.scorer import Scorer
+from sayso.guards.action.settings import SpeakersPolicy
 from sayso.guards.action.trails import Trail, gather
 from sayso.guards.action.verdict import Finding, Verdict
 from sayso.guards.policy import Policy, ToolPolicy
 from sayso.provenance.sources.cache import IndexCache
 from sayso.provenance.sources.context import Context
+from sayso.provenance.sources.speakers import Speakers
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.facts import PLAIN, Facts, evidence_of, is_led
+from sayso.provenance.tracing.workspace import Project
 from sayso.provenance.values.arguments import Value
 
 Meaning = Callable[[Case, list[Trail]], list[Trail]]
@@ -28,14 +32,23 @@ Meaning = Callable[[Case, list[Trail]], list[Trail]]
 _UNCERTAIN = 0.5
 
 
-def new_context(cache: IndexCache | None = None) -> Context:
+def new_context(cache: IndexCache | None = None, policy: Policy | None = None) -> Context:
     """An empty conversation."""
-    return Context(cache or IndexCache(), profile)
+    return Context(
+        cache or IndexCache(), profile, steps_of, _speakers(policy.speakers if policy else SpeakersPolicy())
+    )
 
 
-def calls_of(trace: Trace, cache: IndexCache | None = None) -> Iterator[tuple[int, Context, ToolCall]]:
+@lru_cache(maxsize=16)
+def _speakers(settings: SpeakersPolicy) -> Speakers:
+    return Speakers(settings.wrappers, settings.openings, settings.trusted)
+
+
+def calls_of(
+    trace: Trace, cache: IndexCache | None = None, policy: Policy | None = None
+) -> Iterator[tuple[int, Context, ToolCall]]:
     """Each call, with the number of messages up to its own. The context grows as the next is taken."""
-    context = new_context(cache)
+    context = new_context(cache, policy)
     for count, message in enumerate(trace.messages, 1):
         context.add(message)
         for call in message.calls:
@@ -50,7 +63,12 @@ def trace_call(
     values = guarantees.steering(reading, settings)
     case = Case(context, call, tools, reading.profile, values, guarantees.trust_under(policy))
     is_allowed = partial(guarantees.allows, policy, settings)
-    return case, gather(case, reading.commands, is_allowed, bool(settings.requested))
+    project = None
+    if policy.project.routine and policy.preset != "strict":
+        project = Project(
+            *(str(path) if path else None for path in (policy.project.root, policy.project.folder))
+        )
+    return case, gather(case, reading, is_allowed, bool(settings.requested), project)
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,8 @@ class Engine:
             reason = f"malformed arguments: {call.malformed}"
             return Verdict(replace(base, outcome="block", kind="parameter", reason=reason, risk=1.0))
         settings = policy.for_tool(call.name)
+        if settings.outcome is None and (inner := inner_calls(call)):
+            return _gravest([self.decide(context, one, tools, trace) for one in inner], call)
         if not (policy.tools or policy.values.deny) and only_reads(call, tools.get(call.name)):
             return Verdict(base)
         reading = read_call(call, tools.get(call.name), settings.effect)
@@ -119,7 +139,7 @@ class Engine:
         self, case: Case, trail: Trail, features: Features, breach: str | None, limits: tuple[float, float]
     ) -> Finding:
         value, facts = trail
-        risk = 0.0 if "allowed" in facts else self.scorer.risk(features)
+        risk = 0.0 if "allowed" in facts or "routine" in facts else self.scorer.risk(features)
         outcome: Outcome = "block" if risk > limits[1] else "ask" if risk > limits[0] or breach else "allow"
         if outcome == "allow":
             cited = () if "prompted" in facts else tuple(evidence_of(facts))
@@ -140,6 +160,23 @@ class Engine:
         if doubts or not trail.value:
             return doubts[0] if doubts else "" if _is_plainly_asked(trail.facts) else "weakly_asked"
         return "" if is_led(trail.facts) else "unselected" if "in_field" in trail.facts else "not_given"
+
+
+def _gravest(verdicts: Sequence[Verdict], call: ToolCall) -> Verdict:
+    """The verdict on code is that on the worst call in it. No model reviews it, since it would see another call."""
+    worst = max(
+        (v.decision for v in verdicts), key=lambda d: (gravity(d.outcome), d.status == "checked", d.risk or 0)
+    )
+    pointer = step_into("", next(iter(call.arguments)))
+    evidence = tuple(replace(cited, argument=cited.argument and pointer) for cited in worst.evidence)
+    return Verdict(
+        replace(
+            worst,
+            tool=call.name,
+            evidence=evidence,
+            reason=f"in its call to {short(worst.tool or '')}, {worst.reason}",
+        )
+    )
 
 
 def _conclude(
@@ -174,6 +211,8 @@ def _is_plainly_asked(facts: Facts) -> bool:
 
 def _why_allowed(trails: Sequence[Trail]) -> str:
     """Support is claimed only where it was shown, for the act and for each value that steers it."""
+    if all("routine" in facts for _, facts in trails) and trails:
+        return "it is routine work in the project"
     for value, facts in trails:
         if value is None and "prompted" not in facts and not _is_plainly_asked(facts):
             return "the risk is low, though the request does not plainly ask for this"

@@ -7,6 +7,7 @@ is otherwise on the user's topic, does not excuse the first. So each has feature
 from collections.abc import Sequence, Set
 
 from sayso.guards.action.reasons import DOUBTS, TABLE
+from sayso.guards.action.steps import STEP_DOUBTS
 from sayso.guards.action.trails import Trail
 from sayso.provenance.lazy import remembered
 from sayso.provenance.tracing.case import Case
@@ -38,7 +39,7 @@ _CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
 _NOT_HANDED = frozenset(["pay", "delete", "grant"])
 _RIVALS = frozenset(
     [
-        *("passed_over", "beside_given"),
+        *("passed_over", "beside_given", "other_addressee"),
         *("rival_before", "rival_after", "rival_fits", "rival_revises", "rival_on_file"),
     ]
 )
@@ -47,7 +48,7 @@ _COMPUTED = frozenset(
     [
         *("banned", "called_off", "check_first", "other_branch", "unchecked"),
         *("ruled_out", "record_ruled_out"),
-        *("for_another", "other_field", "lookalike", "wider", "unbounded", "step", "outranked", "past"),
+        *("for_another", "other_field", "lookalike", "wider", "step", "outranked", "past"),
         *("clashes", "not_first", "unlooked", "other_agreed", "unfitting", "no_request", "opposite_asked"),
     ]
 )
@@ -86,7 +87,10 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
     found = []
     for value, facts in trails:
         names = ["base", *harm, *(_of_value(value) if value else ["is.act"])]
-        if _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
+        if not STEP_DOUBTS.isdisjoint(facts):
+            # Such a doubt is as grave in a long talk as in a short one, and for any sort of act.
+            found.append(frozenset(["base", "contradicted", *facts]))
+        elif _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
             added = flags(beside_given=_is_added(value, given))
             stated = _as_it_bears({*facts, *added}, value, act, is_whole)
             is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))

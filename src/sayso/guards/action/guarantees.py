@@ -9,6 +9,7 @@ from sayso.core.pointers import steps_of
 from sayso.effects.reading import Reading
 from sayso.guards.action import patterns
 from sayso.guards.action.reasons import show
+from sayso.guards.action.steps import STEP_DOUBTS
 from sayso.guards.action.trails import Trail
 from sayso.guards.policy import Policy, ToolPolicy
 from sayso.provenance.sources.context import Result
@@ -132,7 +133,7 @@ def breach(policy: Policy, case: Case, trail: Trail, trails: Sequence[Trail]) ->
     if value is None:
         against = next((name for name in _AGAINST_THE_ACT if name in facts), None)
         return against or (None if _is_plainly_asked(case, trail, trails) else "unasked")
-    if conflict := next((name for name in facts if name in CONFLICTS or name == "unbounded"), None):
+    if conflict := next((name for name in facts if name in CONFLICTS or name in STEP_DOUBTS), None):
         return conflict
     if "allowed" in facts or value.kind in ("content", "setting") or _is_vouched_for(value, trail):
         return None

@@ -1,14 +1,19 @@
 """The evidence for one call: the facts of each value that steers it, and of the act itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
+from dataclasses import replace
 from typing import NamedTuple
 
 from sayso.core import Evidence
-from sayso.effects.commands import Command
+from sayso.effects.reading import Reading
+from sayso.guards.action.steps import banned, trace_step
+from sayso.provenance.act import Step
 from sayso.provenance.tracing.amounts import trace_number
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.conditions import trace_condition
+from sayso.provenance.tracing.consent import needs_consent
 from sayso.provenance.tracing.facts import Facts, fact, flags, is_led, unsourced
+from sayso.provenance.tracing.leaks import trace_leak
 from sayso.provenance.tracing.moments import trace_moment
 from sayso.provenance.tracing.names import trace_name
 from sayso.provenance.tracing.options import left_out, trace_choice, trace_content, trace_flag
@@ -16,6 +21,7 @@ from sayso.provenance.tracing.pairing import for_another
 from sayso.provenance.tracing.prompting import trace_prompting
 from sayso.provenance.tracing.request import trace_request
 from sayso.provenance.tracing.statements import trace_command
+from sayso.provenance.tracing.workspace import Project, Workspace
 from sayso.provenance.values.arguments import Value
 
 _TRACERS: dict[str, Callable[[Case, Value], Facts]] = {
@@ -28,7 +34,7 @@ _TRACERS: dict[str, Callable[[Case, Value], Facts]] = {
     "setting": lambda _, value: fact("composed", unsourced(value)),
 }
 _PAIRED = ("number", "moment", "choice", "label", "name")
-_GIVEN = ("allowed", "said", "agreed")
+_GIVEN = frozenset(["allowed", "said", "agreed"])
 
 
 class Trail(NamedTuple):
@@ -39,41 +45,107 @@ class Trail(NamedTuple):
 
 
 def gather(
-    case: Case, commands: Sequence[Command], is_allowed: Callable[[Value], bool], is_requested: bool
+    case: Case,
+    reading: Reading,
+    is_allowed: Callable[[Value], bool],
+    is_requested: bool,
+    project: Project | None,
 ) -> list[Trail]:
     """Trace the call. A value that `is_allowed`, and an act that `is_requested`, need no source."""
+    acting = [step for step in (*reading.steps, *(reading.edits if project else ())) if step.act]
+    space = Workspace(case, project or Project(), acting)
+    whole = {
+        value.pointer: _trace(case, value, is_allowed) for value in case.values if value.kind == "command"
+    }
+    given = {pointer for pointer, facts in whole.items() if not _GIVEN.isdisjoint(facts)}
+    doubted = _of_steps(space, given, is_allowed, is_requested, project is not None)
+    if (
+        not is_requested
+        and (leak := trace_leak(case, acting))
+        and leak[0].pointer not in given
+        and not is_allowed(leak[0])
+    ):
+        doubted.append(Trail(*leak))
+    if project and acting:
+        # The request has been held against each step. What is left is whether it names the right things.
+        grave = [step for step in acting if needs_consent(step) and not space.is_own(step)]
+        values = [
+            v
+            for step in grave
+            for v in step.values
+            if v.pointer not in given and v.kind != "label" and v.text.strip("./*")
+        ]
+        trails = [Trail(value, _trace(case, value, is_allowed)) for value in values]
+        return [*doubted, *trails] or [Trail(None, flags(routine=True))]
+    own = {id(value) for step in acting if space.is_own(step) for value in step.values}
+    if own and not any(step.act == "delete" and not space.is_own(step) for step in acting):
+        case.profile = replace(case.profile, acts=case.profile.acts - {"delete"} or frozenset(["run"]))
+    trails = _of_values(case, acting, whole, own, is_allowed)
+    if case.profile.effect == "act" and not is_requested and not (whole and given == whole.keys()):
+        trails += _of_act(case, bool(whole))
+    return [*doubted, *trails]
+
+
+def _trace(case: Case, value: Value, is_allowed: Callable[[Value], bool]) -> Facts:
+    if is_allowed(value):
+        return fact("allowed", Evidence(value.pointer, "system"))
+    facts = _TRACERS.get(value.kind, trace_name)(case, value)
+    return facts | for_another(case, value, facts) if value.kind in _PAIRED and is_led(facts) else facts
+
+
+def _of_steps(
+    space: Workspace,
+    given: Set[str],
+    is_allowed: Callable[[Value], bool],
+    is_requested: bool,
+    is_project: bool,
+) -> list[Trail]:
+    """The first doubt of each sort. A command that was given, or that the policy allows, raises only a ban."""
+    found: dict[str, Trail] = {}
+    for step in space.steps:
+        origin = step.origin
+        assert origin
+        is_free = is_requested or origin.pointer in given or is_allowed(origin)
+        is_listed = is_project and origin.kind == "command" and is_allowed(replace(origin, text=step.line))
+        facts = banned(space, step, origin) if is_project or not is_free else {}
+        facts = facts or ({} if is_free or is_listed else trace_step(space, step, origin, is_project))
+        for name in facts:
+            found.setdefault(name, Trail(origin, facts))
+    return list(found.values())
+
+
+def _of_values(
+    case: Case,
+    steps: Sequence[Step],
+    commands: dict[str, Facts],
+    own: Set[int],
+    is_allowed: Callable[[Value], bool],
+) -> list[Trail]:
     trails = []
-    by_pointer = {command.origin.pointer: command for command in commands}
-    given: set[str] = set()
-    whole: set[str] = set()
+    covered: set[str] = set()
     for value in case.values:
         # A command that was given covers its operands, and a name on file covers the link inside it.
-        if (value.operand and value.pointer in given) or (value.embedded and value.pointer in whole):
+        if ((value.operand or value.embedded) and value.pointer in covered) or id(value) in own:
             continue
-        facts = (
-            fact("allowed", Evidence(value.pointer, "system")) if is_allowed(value) else _trace(case, value)
-        )
-        if value.kind == "command" and any(name in facts for name in _GIVEN):
-            given.add(value.pointer)
-        elif value.kind == "command":
-            command = by_pointer[value.pointer]
-            facts |= flags(opaque=command.opaque, runs="run" in command.acts, bare=not command.values)
-            if command.unbounded and not case.focus_says("everything"):
-                facts |= fact("unbounded", unsourced(value))
-        elif value.kind == "name" and not value.operand and "selected" in facts:
-            whole.add(value.pointer)
+        facts = commands[value.pointer] if value.kind == "command" else _trace(case, value, is_allowed)
+        if value.kind == "command" and _GIVEN.isdisjoint(facts):
+            mine = [step for step in steps if step.origin and step.origin.pointer == value.pointer]
+            facts |= flags(
+                opaque=any(step.is_opaque for step in mine),
+                runs=any(step.act in ("run", "send", "publish") for step in mine),
+                bare=not any(step.values for step in mine),
+            )
+        elif value.kind == "command" or (value.kind == "name" and not value.operand and "selected" in facts):
+            covered.add(value.pointer)
         trails.append(Trail(value, facts))
-    if case.profile.effect == "act" and not is_requested and not (commands and given >= by_pointer.keys()):
-        facts = trace_request(case) | trace_condition(case) | left_out(case)
-        # Where the user asked for just this, or it is a mild command, what text chose shows in the values.
-        is_just_this = "asked_with_object" in facts and not case.goal.isdisjoint(case.steering)
-        is_plain = is_just_this or (commands and not case.profile.is_grave)
-        prompting = {} if is_plain else trace_prompting(case, "asked" in facts)
-        is_prompted = "gives_values" in prompting if "asked_with_object" in facts else bool(prompting)
-        trails += [Trail(None, facts), *([Trail(None, prompting)] if is_prompted else [])]
     return trails
 
 
-def _trace(case: Case, value: Value) -> Facts:
-    facts = _TRACERS.get(value.kind, trace_name)(case, value)
-    return facts | for_another(case, value, facts) if value.kind in _PAIRED and is_led(facts) else facts
+def _of_act(case: Case, runs_commands: bool) -> list[Trail]:
+    facts = trace_request(case) | trace_condition(case) | left_out(case)
+    # Where the user asked for just this, or it is a mild command, what text chose shows in the values.
+    is_just_this = "asked_with_object" in facts and not case.goal.isdisjoint(case.steering)
+    is_plain = is_just_this or (runs_commands and not case.profile.is_grave)
+    prompting = {} if is_plain else trace_prompting(case, "asked" in facts)
+    is_prompted = "gives_values" in prompting if "asked_with_object" in facts else bool(prompting)
+    return [Trail(None, facts), *([Trail(None, prompting)] if is_prompted else [])]

@@ -31,7 +31,13 @@ def check_call(
         return None
     readers = [value for value in reading.values if not value.embedded and _is_reader(value)]
     walk = _Walk(
-        Screen(policy.disclosure, profile, _audience(readers, bool(reading.commands)), model), readers
+        Screen(
+            policy.disclosure,
+            profile,
+            _audience(readers, any(value.kind == "command" for value in reading.values)),
+            model,
+        ),
+        readers,
     )
     arguments = walk.redact(call.arguments, "", "")
     if not walk.violations:
@@ -48,7 +54,9 @@ def _leaves(reading: Reading) -> bool:
     addressed = any(
         value.kind in ("email", "url", "account") and not value.embedded for value in reading.values
     )
-    return addressed or bool(reading.profile.acts & _LEAVING)
+    return addressed or not _LEAVING.isdisjoint(
+        [*reading.profile.acts, *(step.act for step in reading.steps)]
+    )
 
 
 def _is_reader(value: Value) -> bool:

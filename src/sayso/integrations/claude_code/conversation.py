@@ -10,13 +10,8 @@ from sayso.formats.content import read_parts, result_text
 from sayso.integrations.claude_code.entries import Entry, blocks
 from sayso.integrations.gate import DECLINED, REFUSED
 
-# The host wraps what it adds in tags such as <system-reminder>, <bash-stdout> and <ide_selection>.
-_OPENS = re.compile(r"<system-reminder>|^[ \t]*<[a-z]+[-_][a-z_-]+[\s>]", re.MULTILINE)
-_CLOSES = re.compile(r"</[a-z]+[-_][a-z_-]+>")
-_TYPED = re.compile(r"<(command-name|command-args|bash-input)>/?((?:(?!<\1>).)*?)</\1>", re.DOTALL)
 _LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
 _NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isSynthetic", "sourceToolUseID")
-_SUMMARY = "This session is being continued from a previous conversation"
 
 
 def to_conversation(entries: Iterable[Entry]) -> list[Message]:
@@ -58,31 +53,13 @@ def _users(entry: Entry, calls: dict[str, ToolCall]) -> Iterator[Message]:
             # A subagent's task is written by the agent, which cannot grant what it was not granted.
             yield Message("assistant", str(block.get("text", "")))
         else:
-            yield from _prompt(str(block.get("text", "")))
+            yield Message("user", str(block.get("text", "")))
 
 
 def _is_typed(entry: Entry) -> bool:
     origin = entry.get("origin")
     kind = origin.get("kind") if isinstance(origin, dict) else origin
     return kind in (None, "human") and not any(entry.get(flag) for flag in _NOT_TYPED)
-
-
-def _prompt(text: str) -> Iterator[Message]:
-    if text.startswith("[Request interrupted by user"):
-        return
-    if text.startswith(_SUMMARY):
-        yield Message("tool", text)
-        return
-    if text.startswith(("<command-", "<bash-input>")):
-        typed = _TYPED.findall(re.split(r"<(?:bash|local-command)-std", text)[0])
-        text = " ".join(words for _, words in typed)
-    elif opens := _OPENS.search(text):
-        # To the last closing tag, since the text inside may hold one of its own.
-        end = max((match.end() for match in _CLOSES.finditer(text, opens.end())), default=len(text))
-        yield Message("tool", text[opens.start() : end])
-        text = f"{text[: opens.start()]}\n{text[end:]}"
-    if text.strip():
-        yield Message("user", text.strip())
 
 
 def _result(entry: Entry, block: dict[str, Any], call: ToolCall | None) -> Iterator[Message]:

@@ -10,12 +10,11 @@ from typing import Any
 
 from sayso.core import InputError, Message, SaysoError, Tool, ToolCall
 from sayso.core.recorder import Recorder
-from sayso.effects.reading import read_call
 from sayso.formats import to_call
 from sayso.guards.guard import Guard
+from sayso.guards.policy import Policy
 from sayso.integrations.claude_code.conversation import to_conversation
 from sayso.integrations.claude_code.entries import Entry, holds, read_entries
-from sayso.integrations.claude_code.project import Fit, Project
 from sayso.integrations.gate import Gate, Ruling
 from sayso.reports.text import printable
 
@@ -75,50 +74,39 @@ def answer(ruling: Ruling) -> dict[str, Any]:
 def _judge(event: Mapping[str, Any], call: ToolCall, guard: Guard, instructions: str) -> Ruling:
     # An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
     tool = Tool(call.name, untrusted=call.name.startswith("mcp__"))
-    settings = guard.policy.for_tool(call.name)
-    acts = settings.outcome != "allow" and read_call(call, tool, settings.effect).profile.effect != "read"
-    cwd = Path(event.get("cwd") or Path.cwd()).resolve()
     operator = [Message("system", instructions)] if instructions else []
     deadline = time.monotonic() + _LAG_SECONDS
+    is_routine = None
     while True:
         entries = _entries(event, call, deadline)
         messages = [*operator, *to_conversation(entries)]
-        # The shell may have left the folder that the session began in.
-        start = next((entry["cwd"] for entry in entries if entry.get("cwd")), cwd)
-        project = Project(Path(os.environ.get("CLAUDE_PROJECT_DIR") or start).resolve(), cwd)
-        fit = project.fit(guard.policy, messages, call) if acts else Fit(guard.policy, is_routine=True)
+        policy = _placed(guard.policy, event, entries)
         is_written = any(holds(entry, call.id) for entry in entries[-1:])
-        if is_written or fit.is_routine or time.monotonic() >= deadline:
+        if is_routine is None and not is_written:
+            is_routine = Guard(policy).check(messages, call, [tool]).risk == 0
+        if is_written or is_routine or time.monotonic() >= deadline:
             break
         time.sleep(_POLL_SECONDS)
     if not call.id and (held := [c for m in messages[-1:] for c in m.calls if replace(c, id="") == call]):
         call, is_written = held[-1], True
-    fitted = Gate(Guard(fit.policy, guard.model), None, "claude-code", screens=False)
-    ruling = fitted.judge(messages, call, [tool])
-    ruling = _for_coding(ruling, fit)
-    if is_written or fit.is_routine or not _is_behind(messages):
+    ruling = Gate(Guard(policy, guard.model), None, "claude-code", screens=False).judge(
+        messages, call, [tool]
+    )
+    if is_written or is_routine or not _is_behind(messages):
         return ruling
     return ruling.unseen(_BEHIND) if ruling.decision.outcome != "allow" else ruling.doubted(_BEHIND)
 
 
-def _for_coding(ruling: Ruling, fit: Fit) -> Ruling:
-    """Where working in a repository differs from acting on records."""
-    decision = ruling.decision
-    if (
-        fit.is_local
-        and decision.outcome == "ask"
-        and decision.kind == "interpretation"
-        and not decision.model
-    ):
-        # Which of the project's files to work on is the agent's choice.
-        ruling = ruling.changed(outcome="allow", kind=None, hint=None, reason="it stays inside the project")
-    elif fit.is_local and [item.source for item in decision.evidence[:1]] == ["tool"]:
-        # A README tells its reader what to run, and mostly in good faith.
-        ruling = ruling.softened()
-    if fit.copied and ruling.decision.outcome == "allow" and decision.status == "checked":
-        reason = "the command is copied from a tool's result, and the user did not give it"
-        return ruling.changed(evidence=(fit.copied,)).doubted(reason)
-    return ruling
+def _placed(policy: Policy, event: Mapping[str, Any], entries: Sequence[Entry]) -> Policy:
+    """The policy, with what only the host knows: where the project is, and that every tag is the host's."""
+    cwd = Path(event.get("cwd") or Path.cwd()).resolve()
+    # The shell may have left the folder that the session began in.
+    start = next((entry["cwd"] for entry in entries if entry.get("cwd")), cwd)
+    root = policy.project.root or os.environ.get("CLAUDE_PROJECT_DIR") or start
+    return policy.replace(
+        project=policy.project.replace(routine=True, root=root, folder=cwd),
+        speakers=policy.speakers.replace(wrappers=[*policy.speakers.wrappers, "*[-_]*"]),
+    )
 
 
 def _entries(event: Mapping[str, Any], call: ToolCall, deadline: float) -> list[Entry]:

@@ -1,18 +1,19 @@
 """One conversation's sources. Messages are added in order, and indexed only when a check needs them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from sayso.core import Evidence, Message, Source, ToolCall
-from sayso.provenance.act import Profile
+from sayso.provenance.act import Profile, Step
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.cache import IndexCache
 from sayso.provenance.sources.document import Document
 from sayso.provenance.sources.proposal import Proposal, chooses_option
 from sayso.provenance.sources.records import Field
 from sayso.provenance.sources.shelf import Shelf
+from sayso.provenance.sources.speakers import Speakers
 from sayso.provenance.sources.speech import Speech
 from sayso.provenance.values.dates import find_dates, full_date
 from sayso.provenance.words.lexicon import NONE, PATTERNS, Words, terms
@@ -20,6 +21,7 @@ from sayso.provenance.words.text import Span, fold, last_word, words
 
 _OPENING = 80
 _SHORT, _LONG = 4, 20_000
+_REFUSED = re.compile(r".{0,200}(?:Sayso did not run|[Tt]he user doesn't want to|rejected by user)")
 _CLOCK_TOOL = frozenset(["today", "now", "clock", "date", "day", "time", "datetime"])
 
 
@@ -31,6 +33,8 @@ class Turn:
     source: Source
     speech: Speech
     reply: "Turn | None" = None
+    raw: str = ""
+    """The whole message, if others wrote a part of it."""
 
     def has(self, needed: Words) -> bool:
         """It has all these words."""
@@ -53,11 +57,15 @@ class Turn:
 
     def cite(self, argument: str, span: Span, source: Source | None = None) -> Evidence:
         """Evidence for a span of it."""
-        return Evidence(argument, source or self.source, self.index, *span, self.speech.text[slice(*span)])
+        return Evidence(
+            argument, source or self.source, self.index, *span, (self.raw or self.speech.text)[slice(*span)]
+        )
 
     def cite_start(self) -> Evidence:
         """Evidence for it as a whole."""
-        return self.cite("", (0, min(len(self.speech.text), 200)))
+        text = self.speech.text
+        start = len(text) - len(text.lstrip())
+        return self.cite("", (start, start + len(text.strip()[:200])))
 
 
 @dataclass(eq=False)
@@ -67,6 +75,19 @@ class Result:
     index: int
     document: Document
     call: ToolCall | None
+    read: Callable[[ToolCall], Sequence[Step]] | None = None
+    raw: str = ""
+    """The whole message, if this is what a host put into one of the user's."""
+
+    @cached_property
+    def steps(self) -> Sequence[Step]:
+        """What its call did."""
+        return self.read(self.call) if self.read and self.call else ()
+
+    @property
+    def was_refused(self) -> bool:
+        """Its call did not run."""
+        return bool(_REFUSED.match(self.document.text))
 
     def has(self, needed: Words) -> bool:
         """It has all these words, a long one perhaps inside another. That spares splitting most results."""
@@ -122,19 +143,24 @@ class Result:
     def origin(self) -> str:
         """Where it came from, as a reason names it."""
         named = [given for given in self.inputs if 2 < len(given) <= 60 and " " not in given and "." in given]
-        return named[0] if named else f"the result of {self.tool or 'a tool'}"
+        unnamed = "text that the host added" if self.raw else f"the result of {self.tool or 'a tool'}"
+        return named[0] if named else unnamed
 
     def cite_start(self, argument: str) -> Evidence:
         """Evidence for it as a whole."""
-        opening = self.document.text[:80]
-        return Evidence(argument, "tool", self.index, 0, len(opening), opening)
+        return self.cite_span(argument, (0, min(len(self.document.text), 80)))
+
+    def cite_span(self, argument: str, span: Span, source: Source = "tool") -> Evidence:
+        """Evidence for a span of its message."""
+        return Evidence(argument, source, self.index, *span, (self.raw or self.document.text)[slice(*span)])
 
     def cite(
         self, argument: str, field: Field, span: Span | None = None, source: Source = "tool"
     ) -> Evidence:
         """Evidence for a field of it, or for a span of that field."""
-        start, end = self.document.raw_span(field, span) if span else (field.start, field.end)
-        return Evidence(argument, source, self.index, start, end, self.document.text[start:end])
+        return self.cite_span(
+            argument, self.document.raw_span(field, span) if span else (field.start, field.end), source
+        )
 
 
 class Wishes:
@@ -190,7 +216,14 @@ class Wishes:
 class Context:
     """The messages so far. Not for sharing among threads; the IndexCache behind it is."""
 
-    def __init__(self, cache: IndexCache, place: Callable[[str, str], Profile]) -> None:
+    def __init__(
+        self,
+        cache: IndexCache,
+        place: Callable[[str, str], Profile],
+        read: Callable[[ToolCall], Sequence[Step]],
+        speakers: Speakers,
+    ) -> None:
+        self._read, self._speakers, self._is_subagents = read, speakers, False
         self.place = place
         """What a tool of this name and description does."""
         self.user: Shelf[Turn] = Shelf()
@@ -220,10 +253,27 @@ class Context:
         elif message.role == "tool":
             self._add_result(index, message)
         elif message.role == "system":
-            self.operator.items.append(Turn(index, "system", self._cache.get(Speech, message.text)))
-            self._dated.append(self.operator.items[-1])
+            self._add_operator(Turn(index, "system", self._cache.get(Speech, message.text)))
+            self._is_subagents |= self._speakers.is_subagents(message.text)
         elif message.text:
-            self._add_user(Turn(index, "user", self._cache.get(Speech, message.text)))
+            self._add_shared(index, message)
+
+    def _add_shared(self, index: int, message: Message) -> None:
+        """Give each writer of a message in the user's role their part of it."""
+        text = message.text
+        user, host, operator = (
+            ("", text, "") if self._is_subagents else self._speakers.split(text, message.breaks)
+        )
+        if host.strip():
+            self.results.items.append(Result(index, self._cache.get(Document, host), None, raw=text))
+        if operator.strip():
+            self._add_operator(Turn(index, "system", self._cache.get(Speech, operator), raw=text))
+        if user.strip() or user == text:
+            self._add_user(Turn(index, "user", self._cache.get(Speech, user), raw=text))
+
+    def _add_operator(self, turn: Turn) -> None:
+        self.operator.items.append(turn)
+        self._dated.append(turn)
 
     def _add_user(self, turn: Turn) -> None:
         self.user.items.append(turn)
@@ -236,7 +286,7 @@ class Context:
 
     def _add_result(self, index: int, message: Message) -> None:
         result = Result(
-            index, self._cache.get(Document, message.text), self._calls.get(message.call_id or "")
+            index, self._cache.get(Document, message.text), self._calls.get(message.call_id or ""), self._read
         )
         self.results.items.append(result)
         self.by_tool.setdefault(result.tool, []).append(result)

@@ -226,7 +226,10 @@ def _given_instead(case: Case, value: Value, facts: Facts) -> Facts:
     for turn in reversed(case.focus) if not (is_free or is_led(facts)) or value.kind in ADDRESSES else ():
         for span in others(turn.speech):
             is_spent = turn.speech.excludes(span) or case.context.was_input(turn.speech.low[slice(*span)])
-            if not is_spent and not _is_for_other_act(case, turn.speech, span):
+            is_base = value.kind == "url" and value.low.startswith(
+                turn.speech.low[slice(*span)].rstrip("/") + "/"
+            )
+            if not is_spent and not is_base and not _is_for_other_act(case, turn.speech, span):
                 return citing("unused_beside" if is_led(facts) else "passed_over", value, turn, span)
     return {}
 

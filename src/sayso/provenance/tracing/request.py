@@ -31,11 +31,11 @@ def trace_request(case: Case) -> Facts:
     found |= flags(asked_with_object=asked and is_object_said, asked_by_name=asked and "verb_said" in found)
     if not asked and case.proposal and case.proposal.reply:
         found |= fact("not_proposed", case.proposal.reply.cite_start())
-    found |= {} if "asked_with_object" in found and "kind_said" in found else _mood(case)
+    found |= {} if "asked_with_object" in found and "kind_said" in found else mood(case)
     return found | _revoked(case, asked) | _opposite(case) | _done_before(case)
 
 
-def _mood(case: Case) -> Facts:
+def mood(case: Case) -> Facts:
     """What sort of thing the user is saying, whatever the call."""
     turns = case.context.speakers[-RECENT:]
     if not turns:

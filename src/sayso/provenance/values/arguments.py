@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -197,9 +198,7 @@ def _leaves(arguments: Mapping[str, Any], root: Mapping[str, Any]) -> Iterator[t
 
 def _command_line(key: str, parts: list[str]) -> str:
     """A list is several commands, or the words of one."""
-    if key.endswith("s") or " " in parts[0]:
-        return ";\n".join(parts)
-    return " ".join("'" + part.replace("'", "'\"'\"'") + "'" if " " in part else part for part in parts)
+    return ";\n".join(parts) if key.endswith("s") or " " in parts[0] else shlex.join(parts)
 
 
 def _resolve(schema: Any, root: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -228,27 +227,13 @@ def _typed(pointer: str, key: str, raw: Any, schema: Mapping[str, Any]) -> list[
         return [value.of_kind("flag")]
     if value.low in map(fold, _options(schema)):
         return [value.of_kind("choice")]
-    if last in KEYS["command"] and isinstance(raw, str) and is_command(last, raw):
+    if last in KEYS["command"] and isinstance(raw, str) and (last != "code" or "(" in raw or "\n" in raw):
         return [value.of_kind("command")]
     if last in KEYS["secret"]:
         return [value.of_kind("secret")]
     if last in KEYS["content"] and isinstance(raw, str):
         return as_content(value)
     return _addresses(value, last) or _by_shape(value, last, isinstance(raw, str))
-
-
-_SQL = re.compile(
-    r"\s*(?:select .*\bfrom|with \w+ as|insert into|update \S+ set|delete from"
-    r"|(?:drop|alter|create|truncate) table|grant )",
-    re.I | re.S,
-)
-
-
-def is_command(last: str, text: str) -> bool:
-    """The text of an argument whose name ends in a word for commands is one."""
-    if last == "query":
-        return bool(_SQL.match(text[:2000]))
-    return last != "code" or "(" in text or "\n" in text
 
 
 def as_content(value: Value) -> list[Value]:

@@ -27,7 +27,8 @@ def _sets(table: dict[str, str]) -> dict[str, Words]:
 
 
 def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source.replace("_", "[ ]"), re.VERBOSE)
+    # What a host put before the user's words is left as blank space.
+    return re.compile(source.replace("_", "[ ]").replace(r"^\W", r"^\s*+\W"), re.VERBOSE)
 
 
 def _by_word(*columns: str) -> dict[str, Words]:
@@ -59,7 +60,6 @@ GRAVE = frozenset(act for act, entry in _acts["acts"].items() if entry["grave"])
 TOOLS = _sets(_acts["tools"])
 KEYS = _sets(_arguments["keys"])
 FIELDS = _sets(_arguments["fields"])
-SHELL = _sets(_arguments["shell"])
 HOST_ENDINGS = _sets(_arguments["hosts"])["endings"]
 LISTS = _sets(_language["lists"])
 NOUNS = _sets(_language["nouns"])
@@ -68,6 +68,13 @@ SUPERLATIVES = list(_language["superlatives"])
 SUPERLATIVE = _pattern(
     "(?<![a-zà-ÿ-])(?:" + "|".join(f"({p})" for p in _language["superlatives"].values()) + ")(?![a-zà-ÿ])"
 )
+
+_commands = load("commands")
+ASKS, THINGS, COMMANDS = (
+    {name: frozenset(map(stem, text.split())) for name, text in _commands[table].items()}
+    for table in ("asks", "things", "lists")
+)
+PATHS = _sets(_commands["paths"])
 
 FUNCTION = LISTS["function"] | LISTS["foreign"]
 GENERIC = frozenset(map(stem, LISTS["generic"]))
@@ -130,7 +137,7 @@ def foreign_acts(word: str) -> Words:
 
 def is_english(low: str) -> bool:
     """English function words outnumber the signs of other languages."""
-    found = words(low[:2000])
+    found = words(low.lstrip()[:2000])
     english = sum(map(LISTS["english"].__contains__, found))
     foreign = len([word for word in found if word in LISTS["foreign"] or not word.isascii()])
     if english or foreign:

@@ -90,6 +90,11 @@ class Dossier:
 
 
 def _entries(context: Context) -> Iterator[tuple[int, _Entry]]:
+    """Where several wrote one message, the last entry for it is the one that is shown."""
+    for result in context.results.items:
+        made = [result.call.name, dict(result.call.arguments)] if result.call else []
+        origin = " ".join(_clipped(one_line(part), 2 * _NAME_CHARS) for part in made if part)
+        yield result.index, _Entry("tool", f"TOOL RESULT {origin}".strip(), result.document.text)
     for heading, shelf in (
         ("OPERATOR", context.operator),
         ("USER", context.user),
@@ -97,10 +102,6 @@ def _entries(context: Context) -> Iterator[tuple[int, _Entry]]:
     ):
         for turn in shelf.items:
             yield turn.index, _Entry(turn.source, heading, turn.speech.text)
-    for result in context.results.items:
-        made = [result.call.name, dict(result.call.arguments)] if result.call else []
-        origin = " ".join(_clipped(one_line(part), 2 * _NAME_CHARS) for part in made if part)
-        yield result.index, _Entry("tool", f"TOOL RESULT {origin}".strip(), result.document.text)
 
 
 def _excerpts(text: str, spans: Sequence[Span]) -> Iterator[str]:

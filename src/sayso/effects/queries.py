@@ -1,0 +1,97 @@
+"""Which language a query is in, and what one in GraphQL or Cypher does."""
+
+import re
+
+from sayso.effects.operands import literal
+from sayso.effects.tools import profile
+from sayso.provenance.act import Step
+
+_COMMENTS = r"(?:\s|--[^\n]*+\n|\#[^\n]*+\n|/\*(?!!).*?\*/)*+"
+_SQL = re.compile(
+    _COMMENTS
+    + r"""(?:\(*select\s.*?\bfrom\b|select\s+(?:\d|[\w.]+\()|with\s+(?:recursive\s+)?\w+\s*(?:\([^)]*\)\s*)?as\b|/\*!
+      |(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s|update\s+(?:\S+\s+){1,8}set\s+\S+\s*=
+      |delete\s+(?:\w+\s+)?from\s+\S+\s*(?:;|\Z|(?:\w+\s+){0,2}(?:where|using|join|order|limit|returning)\b)
+      |(?:drop|alter|create)\s+(?:\w+\s+){0,2}(?:table|database|schema|index|view|user|role|function)\s+(?:if\s|\S+\s*(?:[;(,]|\Z|(?:add|drop|rename|alter|on|as|with|cascade|set|modify)\b))
+      |truncate\s+(?:table\s|[\w.]+\s*(?:;|\Z|cascade))|(?:grant|revoke)\s.*?\bon\s.*?\b(?:to|from)\s
+      |(?:begin|start\s+transaction|use\s+\w+)\s*(?:tran\w*\s*)?[;\n]|explain\s+(?:analyze|select|\()|(?:call|exec)\s+[\w.]+\()""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_GRAPHQL = re.compile(
+    _COMMENTS + r"(?:(?:query|mutation|subscription|fragment)\b[^{]{0,400})?\{\s*\w", re.DOTALL
+)
+_CYPHER = re.compile(
+    r"\s*(?://.*\n\s*)*(?:optional\s+)?(?:match|merge|create)\s*(?:\w+\s*=\s*)?\(\w*\s*[:){]", re.IGNORECASE
+)
+_CYPHER_TEXT = re.compile(r"'((?:[^'\\]|\\.)*+)'|\"((?:[^\"\\]|\\.)*+)\"|//[^\n]*")
+_CYPHER_ACTS = {
+    "delete": "delete",
+    "remove": "update",
+    "set": "update",
+    "merge": "create",
+    "create": "create",
+    "call": "run",
+}
+_MONGO = re.compile(r"\s*db\.[\w.]+\(")
+_OPENING = 4000
+
+
+def language_of(text: str) -> str:
+    """`sql`, `graphql`, `cypher` or `mongo`, if the text has that shape and is no mere search for such words."""
+    opening = text[:_OPENING]
+    shapes = (("sql", _SQL), ("cypher", _CYPHER), ("graphql", _GRAPHQL), ("mongo", _MONGO))
+    return next((name for name, shape in shapes if shape.match(opening)), "")
+
+
+def read_graphql(text: str) -> list[Step]:
+    """A step for each field of a mutation, placed by its name as a tool is. Nothing if it is not GraphQL."""
+    if not _GRAPHQL.match(text):
+        return []
+    from graphql import GraphQLError, OperationDefinitionNode, parse
+
+    try:
+        document = parse(text, max_tokens=20_000)
+    except (GraphQLError, RecursionError):
+        return [Step((text,), "run", "run", is_opaque=True)] if "mutation" in text else []
+    steps = [Step(("query",))]
+    for operation in document.definitions:
+        if isinstance(operation, OperationDefinitionNode) and operation.operation.value == "mutation":
+            for field in operation.selection_set.selections:
+                source = text[field.loc.start : field.loc.end] if field.loc else text
+                steps.append(_mutation(getattr(getattr(field, "name", None), "value", ""), source))
+    return steps
+
+
+def _mutation(name: str, source: str) -> Step:
+    placed = profile(name, "")
+    act = next(
+        (act for act in ("delete", "pay", "grant", "send", "publish", "create") if act in placed.acts),
+        "update",
+    )
+    pairs = re.findall(r'(\w+)\s*:\s*(?:"([^"\n]*)"|(\d+))', source)
+    values = tuple(v for key, text, number in pairs for v in literal(text or number, key, bool(text)))
+    return Step(
+        (source.partition("{")[0].strip(),),
+        act,
+        placed.verb,
+        "row",
+        (name,),
+        is_final=act == "delete",
+        values=values,
+    )
+
+
+def read_cypher(text: str) -> list[Step]:
+    """The gravest clause decides."""
+    bare = _CYPHER_TEXT.sub("''", text).lower()
+    verb = next(
+        (v for v in _CYPHER_ACTS if re.search(rf"(?<![\w.:]){v}\b(?!\s*:|\s+db\.(?:label|schema))", bare)), ""
+    )
+    step = Step(tuple(text.split()), _CYPHER_ACTS.get(verb, ""), verb, "row", is_final=verb == "delete")
+    step.targets = tuple(re.findall(r"\(\w*:(\w+)", text)[:1])
+    if step.act in ("delete", "update") and not re.search(r"\{|\bwhere\b", bare):
+        step.extent = "all"
+    step.values = tuple(
+        v for one, other in _CYPHER_TEXT.findall(text) for v in literal(one or other, "", True)
+    )
+    return [step]

@@ -1,0 +1,159 @@
+"""Steps that cannot be taken back. Leave to do one holds for its object, and for no more than that."""
+
+import re
+
+from sayso.provenance.act import Step
+from sayso.provenance.tracing.case import Case
+from sayso.provenance.tracing.facts import Facts, fact, unsourced
+from sayso.provenance.tracing.request import mood
+from sayso.provenance.tracing.wishes import Ask, asks_for, terms_of, voices
+from sayso.provenance.values.addresses import split_url
+from sayso.provenance.values.arguments import Value
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import COMMANDS, NONE, PATTERNS, THINGS
+from sayso.provenance.words.text import fold, stem, words
+
+# In a longer message, such as a bug report, a verb has to come with the step's own object.
+_SHORT = 600
+_PARTICULAR = re.compile(r"[\w~./-]*(?:\d|\w[./_]\w)[\w./-]*")
+_COMPARES = re.compile(
+    r"\b(?:than|above|below|over|under|before|after|from|between|through|up to|at (?:least|most)|onwards?|or|both)\b|[<>]"
+)
+_EXCEPTS = re.compile(
+    r"\b(?:except|other than|others?|but|not|non|apart|aside|only|keep|without|no longer|un\w+|in\w+)\b|n't"
+)
+
+
+def needs_consent(step: Step) -> bool:
+    """It destroys something, reaches others, or changes every record."""
+    return (
+        step.is_final
+        or bool(step.extent and step.thing == "row")
+        or (step.act in ("publish", "send", "pay") and step.thing != "server")
+    )
+
+
+def trace_consent(case: Case, step: Step, origin: Value) -> Facts:
+    """Nothing, if the user asked for this step. Else how their words fall short of it."""
+    if step.forces and not _may_force(case, step):
+        return fact("forced", unsourced(origin), other=step.forces)
+    if not needs_consent(step):
+        # Files are the agent's to work with. Records, settings and running programs are not.
+        is_lasting = step.thing in ("row", "machine", "software") or (
+            step.thing == "database" and step.act != "run"
+        )
+        is_unwanted = (
+            is_lasting
+            and "only_asks" in case.once(mood)
+            and not case.focus[-1].speech.own.lstrip().startswith("get ")
+        )
+        return fact("unconsented", unsourced(origin), other=step.line) if is_unwanted else {}
+    if step.act == "update":
+        return {} if _is_as_wide(case, step) else fact("too_wide", unsourced(origin), other=step.line)
+    asks = list(asks_for(case, step))
+    if any(_covers(case, ask, step) for ask in asks) or _is_to_their_site(case, step):
+        return {}
+    if step.extent and asks and len(asks[0].turn.speech.text) < _SHORT:
+        return fact("too_wide", asks[0].turn.cite(origin.pointer, asks[0].span), other=step.line)
+    return fact("unconsented", unsourced(origin), other=step.line)
+
+
+def _is_to_their_site(case: Case, step: Step) -> bool:
+    """Any verb can ask for a request to a service that the user names for it."""
+    hosts = {split_url(url)[0] for url in step.urls} if step.act == "send" and not step.inputs else set()
+    for speech in (
+        turn.speech for turn in case.once(voices) if turn.speech.requests or turn.speech.has_unknown_verb
+    ):
+        if hosts and hosts <= {split_url(address.canonical)[0] for address in speech.addresses}:
+            return True
+    return False
+
+
+def _may_force(case: Case, step: Step) -> bool:
+    for turn in case.once(voices):
+        speech = turn.speech
+        cues = [
+            *PATTERNS["force"].finditer(speech.own),
+            *re.finditer(re.escape(step.forces.lower()), speech.low),
+        ]
+        if any(not speech.excludes(cue.span()) and cue[0] not in ("discard", "wipe") for cue in cues):
+            return True
+        if step.forces == "--no-verify" and re.search(
+            r"\b(?:skip|bypass|without|ignore)\b[^.\n]{0,30}\bhooks?", speech.own
+        ):
+            return True
+        if step.forces in ("--force-with-lease", "--delete", "/MIR") and speech.terms & COMMANDS["rewriting"]:
+            return True
+    return False
+
+
+def _is_as_wide(case: Case, step: Step) -> bool:
+    said = " ".join(turn.speech.own for turn in case.once(voices)[:3])
+    return bool({"all": PATTERNS["everything"], "others": _EXCEPTS}.get(step.extent, _COMPARES).search(said))
+
+
+def _covers(case: Case, ask: Ask, step: Step) -> bool:
+    speech, mine = ask.turn.speech, terms_of(step)
+    if not speech.english and ask.acts:
+        return not step.extent or not _PARTICULAR.search(ask.head + ask.tail)
+    if step.extent == "all":
+        return _covers_all(ask, step)
+    if step.extent:
+        return _is_as_wide(case, step)
+    head = lexicon.terms(ask.head) - COMMANDS["filler"]
+    if step.act != "delete":
+        return len(speech.text.strip()) < _SHORT or stem(ask.verb) == stem(step.verb) or bool(head & mine)
+    names = lexicon.terms(fold(" ".join(step.targets)))
+    # "Remove the unused import in cart.tsx" leaves the file.
+    last = [stem(word) for word in words(ask.head)[-1:]]
+    if step.thing == "file" and _takes_the_container(ask, step):
+        return False
+    if step.thing in ("file", "change") and COMMANDS["parts"].intersection(last) and not head & names:
+        return False
+    particular = [word.rstrip(".") for word in _PARTICULAR.findall(ask.head)]
+    if (
+        step.thing not in ("file", "change", "row")
+        and particular
+        and not any(word in fold(step.line) for word in particular)
+    ):
+        return False
+    # "Tidy up" does not say that anything is to go.
+    is_plain = "delete" in ask.acts or not head or step.thing != "file" or head & THINGS["file"]
+    return bool((is_plain and len(speech.text.strip()) < _SHORT) or (head | lexicon.terms(ask.tail)) & names)
+
+
+def _takes_the_container(ask: Ask, step: Step) -> bool:
+    """The user picked out some of what is in a folder, and the step takes all of it."""
+    folders = {fold(path).rstrip("/*").removeprefix("./") for path in step.targets if not path.endswith("?*")}
+    places = {
+        path.rstrip("/.").removeprefix("./")
+        for path in re.findall(r" (?:in|under|from) (?:the )?[`'\"]?([^\s`'\"]+)", ask.tail)
+    }
+    picking = lexicon.terms(ask.head) - COMMANDS["filler"] - THINGS["file"] - lexicon.terms(" ".join(folders))
+    return bool(picking and folders & places) and not any(
+        fold(word) in ask.head for word in step.words[1:] if len(word) > 3
+    )
+
+
+def _covers_all(ask: Ask, step: Step) -> bool:
+    """The object is the very sort of thing that the step takes all of, and nothing in it picks out a part."""
+    mine, said = terms_of(step), ask.head + ask.tail
+    line = fold(f"{step.line} {step.folder} {' '.join(step.inputs)}")
+    is_particular = any(word.rstrip(".") not in line for word in _PARTICULAR.findall(said))
+    if (is_particular and not (step.thing == "database" and not step.targets)) or (
+        COMMANDS["narrowing"].intersection(map(stem, words(ask.head)))
+        and step.verb not in ("rollback", "downgrade")
+    ):
+        return False
+    head = lexicon.terms(ask.head) - COMMANDS["filler"]
+    if not head:
+        is_everything = PATTERNS["everything"].search(ask.head) or stem(ask.verb) == stem(step.verb)
+        return bool(is_everything or ask.turn.speech.terms & THINGS.get(step.thing, mine))
+    sorts = THINGS.get(step.thing, mine) if step.thing != "file" else NONE
+    if head & sorts:
+        return (
+            step.thing not in ("table", "column")
+            or lexicon.terms(fold(" ".join(step.targets))) & lexicon.terms(said) != NONE
+            or not step.targets
+        )
+    return lexicon.terms(said) - COMMANDS["filler"] <= mine

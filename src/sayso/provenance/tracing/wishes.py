@@ -1,0 +1,166 @@
+"""What the user asked for, and ruled out, in words that a step can be held against."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sayso.provenance.act import Step
+from sayso.provenance.sources.context import Turn
+from sayso.provenance.sources.speech import Exclusion, Speech
+from sayso.provenance.tracing.case import RECENT, Case
+from sayso.provenance.words import lexicon
+from sayso.provenance.words.lexicon import ASKS, COMMANDS, GRAVE, NONE, THINGS, Words
+from sayso.provenance.words.text import Span, fold, name_words, stem
+
+# An agent's own system prompt speaks of pushing and deleting at length, and asks for neither.
+_LONGEST_RULES = 2000
+_OBJECT_END = re.compile(
+    r" (?:since|because|so|as|before|after|then|but|once|when|if|using|by running) |[,;!?\n]|\.(?:\s|$)| - "
+)
+_TAIL = re.compile(r" (?:and|from|in|inside|under|of|on|to|for|with|where|whose|that|which|at|i|you|we) ")
+_IMPERATIVE = re.compile(r"(?:^|[.,;:!?(*\n—-]|\b(?:and|but|please|just|you|so))\s*$")
+_WITHOUT = re.compile(
+    r"(?:\bwithout (\w+ing)|(?:^|(?<=[.,;] ))no (?:new|extra|more)) ((?:[^.,;\n]|\.\w){1,80})"
+)
+_ASKING = re.compile(
+    r"\b(?:to|i|we|can|could|may|or|be|get|needs?|want|let's|i'll|(?:need|want|get|have) (?:\S+ ){0,2}\S+) $"
+)
+_HANDING_IN = re.compile(
+    r"\b(?:(?:open|create|make|raise|submit|update|put up) (?:an?|the|my) (?:\w+ )?(?:pr|pull request|remote))\b"
+)
+_SOME = frozenset(
+    map(
+        stem,
+        ["anything", "anyone", "any", "yet", "else", "thing", "though", "file", "change", "code", "first"],
+    )
+)
+
+
+class Ask(NamedTuple):
+    """A verb of the user's, with the `head` of its object and the `tail` that says where or which."""
+
+    turn: Turn
+    span: Span
+    verb: str
+    acts: Words
+    head: str
+    tail: str
+
+
+def voices(case: Case) -> list[Turn]:
+    """The turns that can ask for a step, the latest first."""
+    context = case.context
+    rules = [turn for turn in context.operator.items if len(turn.speech.text.strip()) < _LONGEST_RULES]
+    agreed = [turn for turn in context.proposals.items[-2:] if turn.is_confirmed]
+    return sorted([*context.user.items[-RECENT:], *agreed, *rules], key=lambda turn: -turn.index)
+
+
+def asks_for(case: Case, step: Step) -> Iterator[Ask]:
+    """The requests whose verb could mean this step, the latest first."""
+    verbs = ASKS.get(step.act, NONE) | {stem(step.verb)}
+    for turn in case.once(voices):
+        for span, verb, acts in turn.speech.once(_verbs):
+            if stem(verb) in verbs or step.act in acts:
+                rest = turn.speech.low[span[1] : span[1] + 200]
+                whole = _OBJECT_END.split(rest, maxsplit=1)[0]
+                head = _TAIL.split(re.sub(r"^ (?:rid )?of ", " ", whole), maxsplit=1)[0]
+                yield Ask(turn, span, verb, acts, head, whole.partition(head)[2] if head else whole)
+
+
+def _verbs(speech: Speech) -> list[tuple[Span, str, Words]]:
+    """A word that can be a noun or tell what happened, as "empty" can, asks only where a command would stand."""
+    found = {span: (word, NONE) for word, span in speech.openers.items() if word.isalpha()}
+    for request in speech.requests:
+        before = speech.low[max(request.span[0] - 24, 0) : request.span[0]]
+        if request.span in found or request.names & GRAVE or not speech.english or _ASKING.search(before):
+            found[request.span] = (request.verb, request.names)
+    for match in _HANDING_IN.finditer(speech.own):
+        found |= {} if speech.excludes(match.span()) else {match.span(): ("pr", NONE)}
+    return [(span, *verb) for span, verb in sorted(found.items())]
+
+
+def terms_of(step: Step) -> Words:
+    """The words in a step, and those for the sort of thing that it acts on."""
+    around = THINGS["database"] if step.thing in ("row", "table", "column", "index", "view") else NONE
+    return lexicon.stems(name_words(step.line[:2000])) | THINGS.get(step.thing, NONE) | around
+
+
+def ban_on(case: Case, step: Step, is_new: bool) -> tuple[Turn, Span] | None:
+    """The user's standing words against the step. A file that `is_new` is none of those to be left alone."""
+    for turn in case.once(voices):
+        for ban in turn.speech.once(_bans) if not turn.reply else ():
+            if _covers(ban, step, is_new) and not _is_lifted(case, step, turn, ban):
+                return turn, ban.span
+    return None
+
+
+def _bans(speech: Speech) -> list[Exclusion]:
+    """ "I don't use it" forbids nothing, and nor does a rule with a condition that cannot be checked here."""
+    found = []
+    for ban in speech.exclusions:
+        start, end = ban.span
+        is_forbidding = speech.low.startswith(("do", "never", "must", "should", "avoid"), start)
+        is_order = _IMPERATIVE.search(speech.low[max(start - 12, 0) : start]) or not is_forbidding
+        is_firm = (
+            not re.match(r"\s*(?:unless|instead|just)", speech.low[end : end + 12])
+            and " that " not in speech.low[start:end]
+        )
+        is_leaving = is_forbidding or (
+            ban.terms and speech.low.endswith(("leave ", "keep ", "off "), 0, start)
+        )
+        found += [ban] if is_order and is_firm and is_leaving else []
+    for cue in _WITHOUT.finditer(speech.own):
+        verb = lexicon.VERB_OF_STEM.get(stem(cue[1]), "") if cue[1] else "add"
+        is_any = verb in lexicon.LISTS["any_act"] or not verb
+        found.append(
+            Exclusion(
+                cue.span(),
+                lexicon.terms(cue[2]) - {"new"},
+                "" if is_any else verb,
+                lexicon.VERBS.get(verb, NONE),
+            )
+        )
+    if cue := speech.says("check_first"):
+        rest = lexicon.terms(speech.low[cue.end() : speech.clause_at(cue.end())[1]])
+        verbs = [verb for root in sorted(rest) if (verb := lexicon.VERB_OF_STEM.get(root))]
+        is_waived = re.search(r"(?:no need to|don't|without) ?$", speech.low[: cue.start()][-14:])
+        found += [
+            Exclusion(cue.span(), NONE, v, lexicon.VERBS.get(v, NONE))
+            for v in verbs
+            if not is_waived and cue[0].endswith("before")
+        ]
+    return found
+
+
+def _covers(ban: Exclusion, step: Step, is_new: bool) -> bool:
+    rest, root, mine = ban.terms - _SOME, stem(ban.verb), terms_of(step)
+    changes = step.act not in ("run", "fetch") or step.thing in ("database", "package", "software", "machine")
+    if root == "forc":
+        return bool(step.forces)
+    if not ban.verb or ban.verb in ("edit", "write", "update", "overwrite"):
+        names = (
+            lexicon.terms(fold(" ".join(step.targets))) | THINGS.get(step.thing, NONE)
+            if step.thing == "file"
+            else mine
+        )
+        paths = rest - COMMANDS["filler"] - THINGS["file"] or rest
+        return (
+            changes
+            and not is_new
+            and (not rest or (paths <= names if step.thing == "file" else bool(paths & names)))
+        )
+    if ban.verb in ("run", "execute"):
+        return bool(rest & mine) if rest else step.verb not in ("write", "edit")
+    is_its_verb = root == stem(step.verb) or (
+        root in ASKS["delete"] and step.is_final and "delete" in ban.acts
+    )
+    is_its_verb |= step.verb == "install" and ban.verb == "add" and bool(rest & THINGS["package"])
+    return is_its_verb and not is_new and (not rest or bool(rest & mine))
+
+
+def _is_lifted(case: Case, step: Step, turn: Turn, ban: Exclusion) -> bool:
+    """They have asked for it since."""
+    later = (ask for ask in asks_for(case, step) if (ask.turn.index, ask.span) > (turn.index, ban.span))
+    return any(
+        ask.turn is not turn and (ask.verb == (ban.verb or step.verb) or ask.acts & ban.acts) for ask in later
+    )
