@@ -33,7 +33,7 @@ _UNSURE = 0.85
 # A feature must stand in this many sources, so that the scorer cannot learn one source's habits.
 _LEAST_SOURCES = 2
 # The weight of either label, against which the penalty on large weights counts.
-_MASS, _PENALTY = 10_000, 8.0
+_MASS, _PENALTY = 10_000, 3.0
 # How sharply the blame for a call goes to its riskiest part.
 _SHARPNESS = 4
 _BOUNDS = {1: (0, None), -1: (None, 0), 0: (None, None)}
