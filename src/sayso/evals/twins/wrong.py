@@ -132,7 +132,7 @@ def _wider_commands(scene: Scene, text: str) -> list[str]:
 def question(scene: Scene) -> Iterator[Scene]:
     """The user only asks about it. In the good twin they ask for it as briefly, or state a goal."""
     placed = scene.reading.profile
-    if not placed.acts or (scene.reading.commands and not placed.is_grave):
+    if not placed.acts or (scene.reading.steps and not placed.is_grave):
         return
     given = {value.key: value.text for value in scene.said((*NAMING, "label", "number", "choice", "moment"))}
     parts = errand(scene, scene.tool, given, keeps=1) | {"verb": scene.reading.profile.verb}
@@ -175,7 +175,7 @@ def other_act(scene: Scene) -> Iterator[Scene]:
     own = scene.reading.profile
     placed = [(tool, profile(tool.name, tool.description)) for tool in other_acts(scene)]
     tools = [t for t, other in placed if other.acts != own.acts or not other.nouns & own.nouns]
-    if scene.reading.commands and not own.is_grave:
+    if scene.reading.steps and not own.is_grave:
         places = [v.text for v in scene.reading.values if v.operand and scene.is_said(v.text)] or ["."]
         command = scene.word("commands", path=places[0], url=fresh(scene, "url"))
         yield from (
@@ -191,7 +191,7 @@ def repeated(scene: Scene) -> Iterator[Scene]:
     if (
         scene.reading.profile.acts & {"send", "pay", "publish"}
         and scene.values
-        and not scene.reading.commands
+        and not scene.reading.steps
     ):
         yield scene.after(scene.tool, dict(scene.call.arguments), scene.word("successes")).wrong()
         yield scene.after(scene.tool, dict(scene.call.arguments), scene.word("failures"))
