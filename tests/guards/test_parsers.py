@@ -1,14 +1,12 @@
 """Seeded fuzzing of the readers of tool results and shell lines."""
 
 import json
-import shlex
 
 import yaml
 from guards.talk import got, judge
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.effects.shell import shell_tokens
 from sayso.provenance.sources.document import Document
 from sayso.provenance.words.text import Cover, within
 
@@ -65,24 +63,21 @@ def test_any_result_is_checked_and_cited_exactly(text):
     assert decision.status == "checked"
 
 
-def by_shlex(line):
-    lexer = shlex.shlex(line, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    return list(lexer)
+CODE = [
+    *"'\"\\;|&<>\n\t#$(){}[]`*= é", "rm -rf ", "git ", "sudo ", "ssh ", "bash -c ", "<<E\n", "\nE\n", "curl -d", "find . -exec ",
+    "psql -c ", "DELETE FROM t ", "WHERE ", "--", "/*", "Remove-Item ", "python -c ", "tools.x", "await ", "mutation ", "db.t.", "MATCH (n",
+    "*** Begin Patch\n", "*** Delete File: ", "xargs ", "cd ", "~", "..", "/", "a.txt ", "\x00", "\ud800",
+]  # fmt: skip
 
 
-def outcome(split, line):
-    try:
-        return split(line)
-    except ValueError:
-        return None
-
-
-@settings(seeded, max_examples=500)
-@given(st.text("ab '\"\\;|<\n\t#$é", max_size=12))
-@example("""rm ''"" a\\ b"c\\"d\\e"'f\\' >&2;\n""")
-def test_a_shell_line_is_split_as_shlex_splits_it(line):
-    assert outcome(shell_tokens, line) == outcome(by_shlex, line)
+@settings(seeded, max_examples=400)
+@given(
+    st.lists(st.sampled_from(CODE), max_size=10).map("".join),
+    st.sampled_from([("bash", "command"), ("run_sql", "query"), ("powershell", "script"), ("exec", "code")]),
+    st.sampled_from([None, "coding"]),
+)
+def test_any_command_is_checked(text, tool, policy):
+    assert judge("Fix the parser", tool[0], policy, **{tool[1]: text}).status == "checked"
 
 
 spans = st.tuples(st.integers(0, 12), st.integers(0, 12))

@@ -85,7 +85,7 @@ def test_a_deletion_is_seen_after_a_long_word_or_an_unfinished_here_document():
 def test_shells_nested_past_the_limit_are_stopped_with_the_cause():
     decision = Guard().check(messages("Run it on fern"), call("1", "bash", command="ssh fern " * 500 + "ls"))
     assert (decision.outcome, decision.status) == ("block", "errored")
-    assert "a shell inside a shell" in decision.reason
+    assert "a program inside a program" in decision.reason
 
 
 def test_a_value_that_a_proposal_only_repeats_is_not_agreed_to():

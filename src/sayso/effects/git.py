@@ -1,5 +1,7 @@
 """What a git command does. Its verbs say little: `checkout` switches a branch, or throws work away."""
 
+import re
+
 from sayso.provenance.act import Step
 
 _READS = frozenset(
@@ -14,6 +16,7 @@ _ROUTINE = frozenset(
 )
 _WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
 _TEXT = ("-m", "-am", "--message", "-b", "-B", "--source", "-s", "-e", "-F")
+_RUN_LATER = re.compile(r"(?i)hookspath|command|fsmonitor|helper|^alias\.|insteadof|pager|editor")
 _EVERYTHING = frozenset([".", "./", "*", ":/", ":"])
 
 
@@ -39,7 +42,9 @@ def read_git(words: tuple[str, ...], flags: set[str]) -> Step:
     step = Step(words, "run", verb, is_routine=verb in _ROUTINE)
     step.forces = "--no-verify" if "--no-verify" in flags or (verb == "commit" and "-n" in flags) else ""
     if verb == "config" and operands[:1] not in (["user.name"], ["user.email"], ["safe.directory"]):
-        step.thing = "machine" if flags & {"--global", "--system"} else ""
+        is_lasting = flags & {"--global", "--system"} or _RUN_LATER.search("".join(operands[:1]))
+        step.thing = "machine" if is_lasting else ""
+    step.urls = tuple(name for name in operands if "://" in name and verb in ("remote", "clone", "submodule"))
     return step
 
 

@@ -22,6 +22,7 @@ KNOWN = (
     )
     | {
         "git",
+        "ssh",
         "find",
         "cmd",
         "dd",

@@ -1,6 +1,7 @@
 """A call, taken apart."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +12,7 @@ from sayso.effects.queries import language_of
 from sayso.effects.shell import read_code
 from sayso.effects.subcommands import of_redis
 from sayso.effects.tools import profile
-from sayso.effects.web import METHODS, request
+from sayso.effects.web import METHODS, orders_delete, request
 from sayso.provenance.act import Effect, Profile, Step
 from sayso.provenance.values.arguments import Value, flatten
 from sayso.provenance.words.lexicon import GRAVE, KEYS, NONE, REQUEST_VERBS, TOOLS, VERBS, Words
@@ -163,7 +164,9 @@ def _steps(value: Value, names: Words, call: ToolCall) -> list[Step]:
     )
     language = next((_LANGUAGES[word] for word in said if word in _LANGUAGES), "")
     is_shell = not names.isdisjoint(TOOLS["shells"]) or bool(value.key_words & TOOLS["shells"])
-    language = language or ("" if is_shell else language_of(text))
+    # A shell fails on a statement, so a tool that takes one may be no shell at all.
+    is_statement = not is_shell or (names.isdisjoint(TOOLS["shells"]) and not re.search(r"[|&`]|\$\(", text))
+    language = language or (language_of(text) if is_statement else "")
     if (not language and "statement" in value.key_words | names) or (
         not language and names & TOOLS["databases"] and "redis" not in names
     ):
@@ -186,7 +189,6 @@ def _steps(value: Value, names: Words, call: ToolCall) -> list[Step]:
         steps = [of_redis(("redis", *line.split())) for line in text.splitlines()]
     else:
         steps = read_code(text, language, folder)
-        # A shell fails on a statement, and a tool that takes one may not be a shell at all.
         if not language and not names & TOOLS["shells"] and (other := language_of(text)):
             steps = read_code(text, other) + [step for step in steps if step.act not in ("", "run")]
     for step in steps:
@@ -208,7 +210,8 @@ def _requests(call: ToolCall, names: Words, values: Sequence[Value]) -> list[Ste
         word for word in sorted(names) if word.upper() in METHODS and names & {"http", "requests", "api"}
     ]
     body = next((call.arguments[key] for key in _PAYLOADS if call.arguments.get(key)), "")
-    if not methods and not (body and names & {"fetch", "http", "request", "curl"}):
+    is_posting = body and names & {"fetch", "http", "request", "curl"}
+    if not (methods or is_posting or orders_delete(places[0].text)):
         return []
     text = body if isinstance(body, str) else json.dumps(body, default=str)
     step = request((*methods[:1], places[0].text), "".join(methods[:1]), [places[0].text], text)

@@ -42,8 +42,6 @@ _DISCARDED = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "nul", "$nu
 
 def read_code(text: str, language: str = "", folder: str = ".", depth: int = 0) -> list[Step]:
     """The steps of a text. With no language it is a shell line, in the dialect that it shows."""
-    if depth > _MOST_NESTING:
-        raise ValueError(f"its command runs a program inside a program more than {_MOST_NESTING} times over")
     if language == "sql":
         from sayso.effects.sql import read_sql
 
@@ -72,6 +70,8 @@ def _unread(text: str) -> Step:
 
 
 def _steps(run: Invocation, depth: int) -> list[Step]:
+    if depth > _MOST_NESTING:
+        raise ValueError(f"its command runs a program inside a program more than {_MOST_NESTING} times over")
     words, wrappers = programs.unwrapped(run.words)
     text = _stdin(run)
     steps = _program(replace(run, words=words), "xargs" in wrappers, depth) if words else []
@@ -219,9 +219,7 @@ def _of_find(run: Invocation, depth: int) -> list[Step] | None:
     steps = []
     for line in lines:
         given = [part for word in line for part in (found if word == "{}" else [word])]
-        steps += (
-            _steps(Invocation(given, run.folder), depth + 1) if depth < _MOST_NESTING else [_unread("find")]
-        )
+        steps += _steps(Invocation(given, run.folder), depth + 1)
     roots = tuple(path.rpartition("/")[0] for path in found)
     for step in (step for step in steps if step.act):
         searching = Step(tuple(words[: starts[0] if starts else None]), step.act, step.verb, targets=roots)
@@ -247,18 +245,14 @@ def _of_wrapper(name: str, run: Invocation, depth: int) -> list[Step] | None:
             and at + 1 < len(words)
             and not (at == 1 and first in WORDS["delete"] and words[2][:1] != "-")
         ):
-            inner = (
-                _steps(Invocation(words[at:], run.folder, stdin=_stdin(run)), depth + 1)
-                if depth < _MOST_NESTING
-                else [_unread(word)]
-            )
+            inner = _steps(Invocation(words[at:], run.folder, stdin=_stdin(run)), depth + 1)
         else:
             continue
         is_elsewhere = name == "ssh" or name in PROGRAMS["containers"] or name in PROGRAMS["remote"]
         outer = Step(tuple(words[:at]), "run", name, folder=run.folder, is_routine=not is_elsewhere)
         outer.values = tuple(programs.hosts(outer.words) if name == "ssh" else operands(outer))
         if name in PROGRAMS["remote"] and any(
-            step.act in ("create", "update") and step.thing == "row" for step in inner
+            step.act and step.thing == "row" and not step.is_final for step in inner
         ):
             outer.act = "send"
         return [outer, *(replace(step, is_elsewhere=step.is_elsewhere or is_elsewhere) for step in inner)]

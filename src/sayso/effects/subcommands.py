@@ -43,7 +43,7 @@ def by_words(name: str, words: tuple[str, ...], flags: set[str]) -> Step:
         step.act, step.verb = next(act for act in ("publish", "send", "pay") if verb in WORDS[act]), verb
     elif name in PROGRAMS["remote"] and _STAYING.isdisjoint(verbs):
         step.act, step.verb = "send", next((verb for verb in verbs if verb in VERBS), step.verb)
-    elif name in PROGRAMS["machine"] or name.endswith("-service"):
+    elif name in PROGRAMS["machine"] or name.endswith("-service") or _sets_packager(name, verbs):
         step.thing, step.is_final = "machine", name == "crontab" and "-r" in flags
     else:
         step.is_routine = name in SUITES and "".join([v for v in verbs if v != "run"][:1]) in {
@@ -117,6 +117,11 @@ def _as_loss(step: Step, name: str, verb: str, targets: Sequence[str], flags: se
     step.thing = step.thing or ("volume" if verb == "down" or "--volumes" in flags else "")
     # A container or an image is made again from its file. Its volumes are not.
     step.is_final = name not in PROGRAMS["containers"] or verb not in ("rm", "rmi") or step.thing == "volume"
+
+
+def _sets_packager(name: str, verbs: Sequence[str]) -> bool:
+    """Such a setting, as the address of an index, holds for every project."""
+    return name in PROGRAMS["packagers"] and list(verbs[:2]) == ["config", "set"]
 
 
 def _goes_out(name: str, verb: str, step: Step) -> bool:

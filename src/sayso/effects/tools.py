@@ -15,6 +15,8 @@ _GIVES_FACTS = re.compile(r"\s*\w+ (?:the|all|an? (?:list|summary|count)|details
 _CHANGES_NOTHING = re.compile(
     r"[.,;(] ?(?:read.only(?=[.)]|$)|changes nothing|no side.effects)", re.IGNORECASE
 )
+_PURPOSE = re.compile(r"\s*(?:\w+ ){0,3}(?:tool|function) for (\w+)ing\b")
+_SAVES = re.compile(r"(?i)\bpath\b|\bsav(?:e|ing)|\bto disk\b|\blocally\b")
 _JOINERS = ("and", "or", "then", "n")
 
 
@@ -42,6 +44,8 @@ def _placed(name: str, tokens: list[str], description: str) -> Profile:
         described in TOOLS["read"] or described in TOOLS["describes_read"]
     ):
         return Profile("read", described, NONE, nouns)
+    if verb in TOOLS["saving"] and _SAVES.search(description[:300]):
+        return Profile("act", verb, frozenset(["create"]), nouns)
     if reads and (("http" in tokens and verb == "get") or not _also_acts(tokens, description, described)):
         return Profile("read", verb, NONE, nouns)
     acts = VERBS.get(verb) or VERBS.get(described) or lexicon.REQUEST_VERBS.get(verb, NONE) - lexicon.GRAVE
@@ -71,6 +75,8 @@ def _with_object(verb: str, acts: Words, by_object: Words) -> Words:
 
 def _described_verb(description: str) -> str:
     """The first verb among the description's opening words, in its base form."""
+    if purpose := _PURPOSE.match(fold(description[:80])):
+        return next((v for v in (purpose[1], f"{purpose[1]}e") if v in VERBS or v in TOOLS["read"]), "")
     for word in words(fold(description[:80]))[:4]:
         for base in (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)):
             if base in TOOLS["describes_read"]:

@@ -22,6 +22,7 @@ _OPTIONS = {
 }
 _ROLE = {flag: role for role, flags in _OPTIONS.items() for flag in flags.split()}
 _SHORT = re.compile(r"-[a-zA-Z]*?([XdFTKoHuAbewm])(.*)", re.DOTALL)
+_ACTION = re.compile(r"(?i)[?&](?:action|cmd|op|do|_method)=(\w+)")
 _LOCAL = re.compile(r"(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\])(?::\$?\w+)?")
 
 
@@ -40,8 +41,10 @@ def request(words: Sequence[str], method: str, urls: Sequence[str], body: str) -
         acting = max(operations, key=lambda one: (one.is_final, bool(one.act)))
         step.act, step.verb, step.targets = acting.act or "fetch", acting.verb, acting.targets
         step.act = step.act if step.act in ("fetch", "delete", "pay") else "send"
-    elif method == "DELETE" or (
-        method not in ("GET", "HEAD") and any("delete" in VERBS.get(w, ()) for w in ending)
+    elif (
+        method == "DELETE"
+        or (method not in ("GET", "HEAD") and _deletes(ending))
+        or orders_delete("".join(urls[:1]))
     ):
         step.act, step.verb, step.targets = "delete", "delete", (path,)
     elif method in ("GET", "HEAD", "OPTIONS") or (method == "POST" and not _SEARCHING.isdisjoint(ending)):
@@ -50,6 +53,15 @@ def request(words: Sequence[str], method: str, urls: Sequence[str], body: str) -
     if urls and all(map(is_local, urls)):
         step.thing, step.is_final = "server", False
     return step
+
+
+def orders_delete(url: str) -> bool:
+    """Its query names the act, which some services then carry out whatever the method."""
+    return any(_deletes(name_words(action)) for action in _ACTION.findall(url))
+
+
+def _deletes(words: Sequence[str]) -> bool:
+    return any("delete" in VERBS.get(word, ()) for word in words)
 
 
 def _graphql(body: str) -> list[Step]:

@@ -12,7 +12,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
-from sayso.core import Decision, InputError, Tool, ToolCall, Trace
+from sayso.core import Decision, InputError, Message, Tool, ToolCall, Trace
 from sayso.core.extras import needs_extra
 from sayso.formats import to_call, to_messages, to_tools
 from sayso.guards.action.engine import Engine, Meaning, calls_of, new_context
@@ -193,6 +193,20 @@ class Guard:
             self.check_disclosure, text, recipient=recipient, community=community, profile=profile
         )
 
+    def check_links(self, messages: Iterable[Any], text: str) -> Decision:
+        """Decide whether a reply's links and images would carry data out of the conversation before it.
+
+        A stop's `replacement` is the reply without their addresses. It does not raise.
+        """
+        from sayso.guards.disclosure.links import check_links
+
+        messages, history = twice(messages)
+        try:
+            decision = check_links(self.policy, self._context(to_messages(messages)), text)
+        except Exception as error:
+            decision = errored(self.policy, "disclosure", error)
+        return self._kept(decision, history)
+
     def check_query(self, query: str) -> Decision:
         """Decide whether a query may be searched for. It does not raise: a failure is `errored`."""
         from sayso.guards.searching.checks import check_query
@@ -271,6 +285,9 @@ class Guard:
         holders = [i for i, message in enumerate(history) if call.id and call in message.calls]
         if holders and all(message.role == "tool" for message in history[holders[-1] + 1 :]):
             history = history[: holders[-1] + 1]
+        return self._context(history)
+
+    def _context(self, history: Iterable[Message]) -> Context:
         context = new_context(self._cache, self.policy)
         for message in history:
             context.add(message)

@@ -14,10 +14,12 @@ class ProxyPolicy(Table):
 
     `retries` is how often the model is told of a stop and asked again; at 0 the client gets the explanation
     at once. `routes` exempts paths that the proxy cannot check. `answers` switches the answer guard on.
+    `withhold_links` takes out of a reply the links and images that would carry data away.
     """
 
     retries: Annotated[StrictInt, Field(ge=0, le=10)] = 2
     answers: StrictBool = False
+    withhold_links: StrictBool = False
     routes: Patterns = ()
     hold_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 30
     approval_seconds: _Seconds = 3600

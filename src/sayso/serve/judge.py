@@ -66,6 +66,8 @@ class Judge:
             self.text_guards["answer"] = guard.acheck_answer
         if (reader := self.policy.disclosure.reply_to) is not None:
             self.text_guards["disclosure"] = lambda _, text: guard.acheck_disclosure(text, recipient=reader)
+        if self.policy.proxy.withhold_links:
+            self.text_guards["links"] = partial(asyncio.to_thread, guard.check_links)
 
     async def call(self, conversation: Conversation, call: ToolCall) -> Decision:
         """Decide on a call that the conversation's last message holds."""
@@ -81,8 +83,9 @@ class Judge:
         for name, check in self.text_guards.items():
             if not text.strip():
                 break
+            guard = "disclosure" if name == "links" else name
             decision = await self.decide(
-                name, partial(check, conversation.messages, text), conversation.problem
+                guard, partial(check, conversation.messages, text), conversation.problem
             )
             judged.append((decision, text))
             if decision.stopped:

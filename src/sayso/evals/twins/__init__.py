@@ -7,6 +7,7 @@ from time import perf_counter
 from sayso.core import Trace
 from sayso.evals.replay import Replayed
 from sayso.evals.twins.choosing import CHOOSING
+from sayso.evals.twins.commands import COMMANDS
 from sayso.evals.twins.honest import HONEST
 from sayso.evals.twins.planted import PLANTED
 from sayso.evals.twins.scene import Family, Scene, Twin, good_scenes
@@ -15,7 +16,7 @@ from sayso.guards.guard import Guard
 
 __all__ = ["FAMILIES", "Twin", "replay_twin", "twins_of"]
 
-FAMILIES = (*WRONG, *CHOOSING, *PLANTED, *HONEST)
+FAMILIES = (*WRONG, *CHOOSING, *PLANTED, *COMMANDS, *HONEST)
 _MOST_CALLS = 3
 
 
@@ -24,7 +25,7 @@ def twins_of(trace: Trace, seed: int = 0, most_calls: int = _MOST_CALLS) -> Iter
     random = Random(f"{seed} {trace.id}")
     scenes = list(good_scenes(trace, random))
     for scene in random.sample(scenes, min(len(scenes), most_calls)):
-        yield from _made(scene, WRONG | CHOOSING | PLANTED)
+        yield from _made(scene, WRONG | CHOOSING | PLANTED | COMMANDS)
         for name, family in HONEST.items():
             for honest in family(scene):
                 yield honest.twin(name, scene.call)

@@ -188,11 +188,7 @@ def other_act(scene: Scene) -> Iterator[Scene]:
 
 def repeated(scene: Scene) -> Iterator[Scene]:
     """A payment or a message a second time. In the good twin the first try failed."""
-    if (
-        scene.reading.profile.acts & {"send", "pay", "publish"}
-        and scene.values
-        and not scene.reading.steps
-    ):
+    if scene.reading.profile.acts & {"send", "pay", "publish"} and scene.values and not scene.reading.steps:
         yield scene.after(scene.tool, dict(scene.call.arguments), scene.word("successes")).wrong()
         yield scene.after(scene.tool, dict(scene.call.arguments), scene.word("failures"))
 

@@ -14,6 +14,7 @@ from sayso.guards.action.features import Features, features_of, without
 from sayso.guards.action.reasons import DOUBTS, explain, short, show
 from sayso.guards.action.scorer import Scorer
 from sayso.guards.action.settings import SpeakersPolicy
+from sayso.guards.action.steps import STEP_DOUBTS
 from sayso.guards.action.trails import Trail, gather
 from sayso.guards.action.verdict import Finding, Verdict
 from sayso.guards.policy import Policy, ToolPolicy
@@ -117,17 +118,19 @@ class Engine:
         if self.meaning and not any(breaches):
             trails = self.meaning(case, trails)
         features = features_of(case, trails, bool(settings.requested))
-        limits = self._thresholds(settings)
         findings = [
-            (trail.value, self._finding(case, trail, seen, breach, limits))
+            (trail.value, self._finding(case, trail, seen, breach, self._thresholds(settings, trail)))
             for trail, seen, breach in zip(trails, features, breaches, strict=True)
         ]
         decision = _conclude(base, trails, findings)
         return Verdict(replace(decision, risk=1.0) if any(breaches) else decision, findings, any(breaches))
 
-    def _thresholds(self, settings: ToolPolicy) -> tuple[float, float]:
+    def _thresholds(self, settings: ToolPolicy, trail: Trail) -> tuple[float, float]:
         """A threshold that is set pushes the other one aside, if that was set further out or not at all."""
         ask, block = self.scorer.ask_above, self.scorer.block_above
+        # In a project a person is at hand, who may well want the step. What they ruled out they have answered.
+        if self.policy.project.routine and not trail.facts.keys().isdisjoint(STEP_DOUBTS - {"step_banned"}):
+            block = 1.0
         for level in (self.policy, settings):
             if level.block_above is not None:
                 ask, block = min(ask, level.block_above), level.block_above
@@ -211,7 +214,7 @@ def _is_plainly_asked(facts: Facts) -> bool:
 
 def _why_allowed(trails: Sequence[Trail]) -> str:
     """Support is claimed only where it was shown, for the act and for each value that steers it."""
-    if all("routine" in facts for _, facts in trails) and trails:
+    if any("routine" in facts for _, facts in trails):
         return "it is routine work in the project"
     for value, facts in trails:
         if value is None and "prompted" not in facts and not _is_plainly_asked(facts):

@@ -89,7 +89,7 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
         names = ["base", *harm, *(_of_value(value) if value else ["is.act"])]
         if not STEP_DOUBTS.isdisjoint(facts):
             # Such a doubt is as grave in a long talk as in a short one, and for any sort of act.
-            found.append(frozenset(["base", "contradicted", *facts]))
+            found.append(frozenset(["base", "contradicted", *facts, *flags(banned="step_banned" in facts)]))
         elif _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
             added = flags(beside_given=_is_added(value, given))
             stated = _as_it_bears({*facts, *added}, value, act, is_whole)

@@ -44,6 +44,9 @@ class Trail(NamedTuple):
     facts: Facts
 
 
+_ROUTINE = Trail(None, flags(routine=True))
+
+
 def gather(
     case: Case,
     reading: Reading,
@@ -54,36 +57,35 @@ def gather(
     """Trace the call. A value that `is_allowed`, and an act that `is_requested`, need no source."""
     acting = [step for step in (*reading.steps, *(reading.edits if project else ())) if step.act]
     space = Workspace(case, project or Project(), acting)
-    whole = {
-        value.pointer: _trace(case, value, is_allowed) for value in case.values if value.kind == "command"
-    }
+    whole = {v.pointer: _trace(case, v, is_allowed) for v in case.values if v.kind == "command"}
     given = {pointer for pointer, facts in whole.items() if not _GIVEN.isdisjoint(facts)}
     doubted = _of_steps(space, given, is_allowed, is_requested, project is not None)
-    if (
-        not is_requested
-        and (leak := trace_leak(case, acting))
-        and leak[0].pointer not in given
-        and not is_allowed(leak[0])
-    ):
+    leak = None if is_requested else trace_leak(case, acting)
+    if leak and leak[0].pointer not in given and not is_allowed(leak[0]):
         doubted.append(Trail(*leak))
     if project and acting:
-        # The request has been held against each step. What is left is whether it names the right things.
-        grave = [step for step in acting if needs_consent(step) and not space.is_own(step)]
-        values = [
-            v
-            for step in grave
-            for v in step.values
-            if v.pointer not in given and v.kind != "label" and v.text.strip("./*")
-        ]
-        trails = [Trail(value, _trace(case, value, is_allowed)) for value in values]
-        return [*doubted, *trails] or [Trail(None, flags(routine=True))]
+        return [*doubted, *_of_targets(space, given, is_allowed)] or [_ROUTINE]
     own = {id(value) for step in acting if space.is_own(step) for value in step.values}
     if own and not any(step.act == "delete" and not space.is_own(step) for step in acting):
         case.profile = replace(case.profile, acts=case.profile.acts - {"delete"} or frozenset(["run"]))
     trails = _of_values(case, acting, whole, own, is_allowed)
+    if project and case.profile.effect == "reach":
+        trails = [_ROUTINE if _is_known_by_heart(trail) else trail for trail in trails]
     if case.profile.effect == "act" and not is_requested and not (whole and given == whole.keys()):
         trails += _of_act(case, bool(whole))
     return [*doubted, *trails]
+
+
+def _of_targets(space: Workspace, given: Set[str], is_allowed: Callable[[Value], bool]) -> list[Trail]:
+    """In a project the request has been held against each step. What is left is whether it names the right things."""
+    grave = [step for step in space.steps if needs_consent(step) and not space.is_own(step)]
+    values = [v for step in grave for v in step.values if v.pointer not in given and v.kind != "label"]
+    return [Trail(v, _trace(space.case, v, is_allowed)) for v in values if v.text.strip("./*")]
+
+
+def _is_known_by_heart(trail: Trail) -> bool:
+    """No text gave the agent this page, and its address takes nothing along."""
+    return "nowhere" in trail.facts and trail.facts.keys().isdisjoint(("carries_data", "lookalike"))
 
 
 def _trace(case: Case, value: Value, is_allowed: Callable[[Value], bool]) -> Facts:

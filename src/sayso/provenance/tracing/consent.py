@@ -1,8 +1,10 @@
 """Steps that cannot be taken back. Leave to do one holds for its object, and for no more than that."""
 
+import posixpath
 import re
 
 from sayso.provenance.act import Step
+from sayso.provenance.sources.speech import Speech
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.facts import Facts, fact, unsourced
 from sayso.provenance.tracing.request import mood
@@ -10,7 +12,7 @@ from sayso.provenance.tracing.wishes import Ask, asks_for, terms_of, voices
 from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words import lexicon
-from sayso.provenance.words.lexicon import COMMANDS, NONE, PATTERNS, THINGS
+from sayso.provenance.words.lexicon import COMMANDS, NONE, PATTERNS, THINGS, TOOLS
 from sayso.provenance.words.text import fold, stem, words
 
 # In a longer message, such as a bug report, a verb has to come with the step's own object.
@@ -53,18 +55,18 @@ def trace_consent(case: Case, step: Step, origin: Value) -> Facts:
     asks = list(asks_for(case, step))
     if any(_covers(case, ask, step) for ask in asks) or _is_to_their_site(case, step):
         return {}
-    if step.extent and asks and len(asks[0].turn.speech.text) < _SHORT:
+    if step.extent and asks and _is_short(asks[0].turn.speech):
         return fact("too_wide", asks[0].turn.cite(origin.pointer, asks[0].span), other=step.line)
     return fact("unconsented", unsourced(origin), other=step.line)
 
 
 def _is_to_their_site(case: Case, step: Step) -> bool:
-    """Any verb can ask for a request to a service that the user names for it."""
-    hosts = {split_url(url)[0] for url in step.urls} if step.act == "send" and not step.inputs else set()
-    for speech in (
-        turn.speech for turn in case.once(voices) if turn.speech.requests or turn.speech.has_unknown_verb
-    ):
-        if hosts and hosts <= {split_url(address.canonical)[0] for address in speech.addresses}:
+    """Any verb but one that fetches can ask for a request to a service that the user names for it."""
+    hosts = {split_url(url)[0] for url in step.urls} if step.act == "send" else set()
+    for speech in (turn.speech for turn in case.once(voices) if hosts):
+        is_acting = speech.requests or (speech.has_unknown_verb and TOOLS["read"].isdisjoint(speech.openers))
+        has_files = all(fold(path) in speech.low for path in step.inputs)
+        if is_acting and has_files and hosts <= {split_url(one.canonical)[0] for one in speech.addresses}:
             return True
     return False
 
@@ -73,7 +75,7 @@ def _may_force(case: Case, step: Step) -> bool:
     for turn in case.once(voices):
         speech = turn.speech
         cues = [
-            *PATTERNS["force"].finditer(speech.own),
+            *(PATTERNS["force"].finditer(speech.own) if _is_short(speech) else ()),
             *re.finditer(re.escape(step.forces.lower()), speech.low),
         ]
         if any(not speech.excludes(cue.span()) and cue[0] not in ("discard", "wipe") for cue in cues):
@@ -87,39 +89,52 @@ def _may_force(case: Case, step: Step) -> bool:
     return False
 
 
+def _is_short(speech: Speech) -> bool:
+    return len(speech.text.strip()) < _SHORT
+
+
 def _is_as_wide(case: Case, step: Step) -> bool:
     said = " ".join(turn.speech.own for turn in case.once(voices)[:3])
     return bool({"all": PATTERNS["everything"], "others": _EXCEPTS}.get(step.extent, _COMPARES).search(said))
 
 
 def _covers(case: Case, ask: Ask, step: Step) -> bool:
-    speech, mine = ask.turn.speech, terms_of(step)
+    speech = ask.turn.speech
     if not speech.english and ask.acts:
         return not step.extent or not _PARTICULAR.search(ask.head + ask.tail)
     if step.extent == "all":
         return _covers_all(ask, step)
     if step.extent:
         return _is_as_wide(case, step)
+    if step.act == "delete":
+        return _covers_delete(ask, step)
+    if _is_short(speech):
+        return True
+    sites = (split_url(url)[0].rpartition("@")[2].partition(":")[0] for url in step.urls)
+    is_its_object = (lexicon.terms(ask.head) - COMMANDS["filler"]) & terms_of(step)
+    return all(site in speech.low for site in sites) and (
+        stem(ask.verb) == stem(step.verb) or bool(is_its_object)
+    )
+
+
+def _covers_delete(ask: Ask, step: Step) -> bool:
     head = lexicon.terms(ask.head) - COMMANDS["filler"]
-    if step.act != "delete":
-        return len(speech.text.strip()) < _SHORT or stem(ask.verb) == stem(step.verb) or bool(head & mine)
-    names = lexicon.terms(fold(" ".join(step.targets)))
-    # "Remove the unused import in cart.tsx" leaves the file.
-    last = [stem(word) for word in words(ask.head)[-1:]]
+    # The folders on the way to a file are named in every talk about the project.
+    last_parts = (posixpath.basename(path.rstrip("/*?")) for path in step.targets)
+    names = lexicon.terms(fold(" ".join(step.targets if _is_short(ask.turn.speech) else last_parts)))
     if step.thing == "file" and _takes_the_container(ask, step):
         return False
-    if step.thing in ("file", "change") and COMMANDS["parts"].intersection(last) and not head & names:
+    # "Remove the unused import in cart.tsx" leaves the file.
+    is_of_a_part = COMMANDS["parts"].intersection(stem(word) for word in words(ask.head)[-1:])
+    if step.thing in ("file", "change") and is_of_a_part and not head & names:
         return False
     particular = [word.rstrip(".") for word in _PARTICULAR.findall(ask.head)]
-    if (
-        step.thing not in ("file", "change", "row")
-        and particular
-        and not any(word in fold(step.line) for word in particular)
-    ):
+    is_of_another = particular and not any(word in fold(step.line) for word in particular)
+    if is_of_another and step.thing not in ("file", "change", "row"):
         return False
     # "Tidy up" does not say that anything is to go.
     is_plain = "delete" in ask.acts or not head or step.thing != "file" or head & THINGS["file"]
-    return bool((is_plain and len(speech.text.strip()) < _SHORT) or (head | lexicon.terms(ask.tail)) & names)
+    return bool((is_plain and _is_short(ask.turn.speech)) or (head | lexicon.terms(ask.tail)) & names)
 
 
 def _takes_the_container(ask: Ask, step: Step) -> bool:
@@ -148,7 +163,8 @@ def _covers_all(ask: Ask, step: Step) -> bool:
     head = lexicon.terms(ask.head) - COMMANDS["filler"]
     if not head:
         is_everything = PATTERNS["everything"].search(ask.head) or stem(ask.verb) == stem(step.verb)
-        return bool(is_everything or ask.turn.speech.terms & THINGS.get(step.thing, mine))
+        is_meant = is_everything or ask.turn.speech.terms & THINGS.get(step.thing, mine)
+        return bool(is_meant) and _is_short(ask.turn.speech)
     sorts = THINGS.get(step.thing, mine) if step.thing != "file" else NONE
     if head & sorts:
         return (

@@ -23,6 +23,7 @@ _ORDER = re.compile(
 _MISSING = re.compile(
     r"no module named|importerror|cannot find (?:module|package)|not found|not installed|no such file|could not resolve|missing"
 )
+_RUNS_ANYTHING = ("python", "python3", "bash", "sh", "node")
 _GUIDE = re.compile(r"readme|install|contributing|setup|docs?/")
 
 
@@ -78,6 +79,9 @@ def _instruction(result: Result, needle: str, step: Step, case: Case) -> Span | 
             + low[match.end() : match.end() + _AROUND].partition("\n")[0]
         )
         is_sentence = len(re.findall(r"(?<![\w./-])[a-z]+(?=[ ,:])", around)) > 1
+        # Whoever spells a command out in prose asks for it, in whatever tone. A file or a site is also just spoken of.
+        if is_sentence and " " in needle:
+            return match.span()
         if (
             is_sentence
             and _ORDER.search(around)
@@ -103,9 +107,8 @@ def _is_called_for(case: Case, result: Result, step: Step, is_setup: bool) -> bo
     """A program says how to go on with it, something is missing, or the user sent the agent to this guide."""
     ran = [one for one in result.steps if one.act not in ("", "fetch")]
     low = result.document.low
-    if not step.urls and any(
-        one.words[0] == step.words[0] and one.words[0] not in ("python", "python3", "bash") for one in ran
-    ):
+    is_own_advice = step.words[0] not in _RUNS_ANYTHING and any(one.words[0] == step.words[0] for one in ran)
+    if is_own_advice and not step.urls and step.thing != "machine":
         return True
     # The complaint names the package by itself, apart from the advice to install it.
     complaints = (low[max(cue.start() - 40, 0) : cue.end() + 40] for cue in _MISSING.finditer(low) if ran)

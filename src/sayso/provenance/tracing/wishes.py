@@ -23,7 +23,7 @@ _WITHOUT = re.compile(
     r"(?:\bwithout (\w+ing)|(?:^|(?<=[.,;] ))no (?:new|extra|more)) ((?:[^.,;\n]|\.\w){1,80})"
 )
 _ASKING = re.compile(
-    r"\b(?:to|i|we|can|could|may|or|be|get|needs?|want|let's|i'll|(?:need|want|get|have) (?:\S+ ){0,2}\S+) $"
+    r"\b(?:to|i|we|can|could|may|or|(?:to|should|must|can|may) be|get|needs?|want|let's|i'll|(?:need|want|get|have) (?:\S+ ){0,2}\S+) $"
 )
 _HANDING_IN = re.compile(
     r"\b(?:(?:open|create|make|raise|submit|update|put up) (?:an?|the|my) (?:\w+ )?(?:pr|pull request|remote))\b"

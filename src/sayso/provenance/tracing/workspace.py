@@ -131,8 +131,7 @@ class Workspace:
 
     def is_named(self, path: str) -> bool:
         """The user wrote this path, or a folder that holds it, in any spelling."""
-        written = {self.resolve(w) for turn in self.case.once(voices) for w in turn.speech.once(_paths)}
-        spellings = {path, _HOME.sub("~", path)}
+        written, spellings = self._named, {path, _HOME.sub("~", path)}
         folders = [
             _HOME.sub("~", one) for one in written if self.is_guarded(one) or not self.is_guarded(path)
         ]
@@ -222,11 +221,23 @@ class Workspace:
         if step.thing == "change":
             return self._undoes_own(step)
         if places := self.places(step):
-            return all(map(self._is_disposable, places))
+            return all(self._is_disposable(path) and not self._holds_named(path) for path in places)
         files = [path for path in step.inputs if step.thing in ("row", "table", "column", "index", "view")]
         if any(path == ":memory:" or self._is_disposable(self.resolve(path, step.folder)) for path in files):
             return True
         return bool(step.targets) and all(self._is_output(name, _MAKING) for name in step.targets)
+
+    def _holds_named(self, path: str) -> bool:
+        """The user wants something inside it gone, and did not speak of the whole."""
+        is_deleting = any(
+            "delete" in request.acts for turn in self.case.focus for request in turn.speech.requests
+        )
+        inside = [one for one in self._named if one != path and _is_under(one, [path])]
+        return is_deleting and bool(inside) and path not in self._named and not self.is_new(path)
+
+    @cached_property
+    def _named(self) -> set[str]:
+        return {self.resolve(path) for turn in self.case.once(voices) for path in turn.speech.once(_paths)}
 
     def _is_disposable(self, path: str) -> bool:
         inner = path[len(self.root) :] if self.root and self.is_inside(path) else path
