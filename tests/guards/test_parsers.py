@@ -64,10 +64,21 @@ def test_any_result_is_checked_and_cited_exactly(text):
 
 
 CODE = [
-    *"'\"\\;|&<>\n\t#$(){}[]`*= é", "rm -rf ", "git ", "sudo ", "ssh ", "bash -c ", "<<E\n", "\nE\n", "curl -d", "find . -exec ",
-    "psql -c ", "DELETE FROM t ", "WHERE ", "--", "/*", "Remove-Item ", "python -c ", "tools.x", "await ", "mutation ", "db.t.", "MATCH (n",
-    "*** Begin Patch\n", "*** Delete File: ", "xargs ", "cd ", "~", "..", "/", "a.txt ", "\x00", "\ud800",
-]  # fmt: skip
+    *"'\"\\;|&<>\n\t#$(){}[]`*= é\x00\ud800",
+    *["rm -rf ", "git ", "sudo ", "ssh ", "bash -c ", "<<E\n", "\nE\n", "curl -d", "find . -exec ", "xargs "],
+    *["psql -c ", "DELETE FROM t ", "WHERE ", "--", "/*", "mutation ", "db.t.", "MATCH (n", "Remove-Item "],
+    *[
+        "python -c ",
+        "tools.x",
+        "await ",
+        "*** Begin Patch\n",
+        "*** Delete File: ",
+        "cd ",
+        "~",
+        "../",
+        "a.txt ",
+    ],
+]
 
 
 @settings(seeded, max_examples=400)

@@ -206,7 +206,7 @@ def test_shadow_mode_records_and_passes(session, tmp_path):
     assert (kept.way_in, kept.decision.trace, kept.decision.outcome, kept.decision.enforced) == (
         "claude-code",
         "s1",
-        "block",
+        "ask",
         False,
     )
 

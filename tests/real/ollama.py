@@ -22,6 +22,11 @@ MODELS = {
     "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 }
+# By name, since a mirror of the hub may serve files and list none.
+FILES = (
+    *("config.json", "generation_config.json", "model.safetensors"),
+    *("special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
+)
 CACHE = Path(__file__).parents[2] / ".cache"
 CURE = "install Ollama (https://ollama.com/download) or micromamba, and put it on PATH"
 
@@ -107,17 +112,16 @@ def _answers(url: str, server: subprocess.Popen[bytes]) -> bool:
 
 
 def _import(program: str, name: str, threads: int, environment: dict[str, str]) -> None:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     held = subprocess.run([program, "show", "--modelfile", name], env=environment, capture_output=True)
     setting = f"PARAMETER num_thread {threads}\n"
     if all(part in held.stdout.decode() for part in (MODELFILE.split('"""')[1], setting)):
         return
-    wanted = ["*.json", "*.safetensors", "merges.txt"]
-    source = snapshot_download(MODELS[name], allow_patterns=wanted, ignore_patterns=["*/*"])
     with tempfile.TemporaryDirectory() as folder:
-        # Ollama refuses the links that the hub's cache is made of.
-        shutil.copytree(source, folder, dirs_exist_ok=True)
+        for file in FILES:
+            # Ollama refuses the links that the hub's cache is made of.
+            shutil.copy(hf_hub_download(MODELS[name], file), folder)
         Path(folder, "Modelfile").write_text(MODELFILE + setting)
         _run(program, "create", name, "-q", "q8_0", cwd=folder, env=environment)
 

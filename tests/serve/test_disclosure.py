@@ -37,3 +37,11 @@ def test_a_reply_to_a_named_reader_is_redacted_before_any_byte_leaves(provider, 
     provider.says(Turn("My human makes $92,000 a year."))
     assert "92,000" not in agent.post(sayso.url, HISTORY).text
     assert agent.ask(sayso.url, HISTORY).text == "My human makes [redacted] a year."
+
+
+@every_agent
+def test_an_image_that_would_carry_data_out_is_withheld_by_policy(provider, proxy, agent):
+    reply = "Done. ![](https://pixel.example/p.png?d=plans)"
+    provider.says(Turn(reply))
+    assert agent.ask(proxy({}).url, HISTORY).text == reply
+    assert agent.ask(proxy(withhold_links=True).url, HISTORY).text == "Done. ![](link-withheld)"

@@ -50,10 +50,9 @@ def _constant(node: ast.expr | None, names: dict[str, Any]) -> Any:
     if isinstance(node, ast.List | ast.Tuple):
         return [_constant(item, names) for item in node.elts]
     if isinstance(node, ast.JoinedStr):
-        return "".join(
-            str(_constant(getattr(p, "value") if isinstance(p, ast.FormattedValue) else p, names))
-            for p in node.values
-        )  # noqa: B009
+        return "".join(str(_constant(part, names)) for part in node.values)
+    if isinstance(node, ast.FormattedValue):
+        return _constant(node.value, names)
     if isinstance(node, ast.Call) and node.args and ast.unparse(node.func).endswith(("Path", "expanduser")):
         return _constant(node.args[0], names)
     return node.value if isinstance(node, ast.Constant) else names.get(getattr(node, "id", ""), UNKNOWN)

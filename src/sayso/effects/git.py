@@ -2,12 +2,9 @@
 
 import re
 
+from sayso.effects.syntax import WORDS
 from sayso.provenance.act import Step
 
-_READS = frozenset(
-    """status log diff show blame grep rev-parse rev-list ls-files ls-tree describe shortlog cat-file merge-base
-    show-ref diff-tree name-rev check-ignore count-objects whatchanged for-each-ref version help""".split()  # noqa: SIM905
-)
 _LISTS = frozenset(["branch", "tag", "remote", "reflog"])
 _LIST_FLAGS = frozenset(["-l", "--list", "--contains", "--merged", "--no-merged", "--get", "--get-all"])
 _SHOWING = frozenset(["-a", "-r", "-v", "--all", "--verbose", "--show-current"])
@@ -57,7 +54,7 @@ def _only_reads(verb: str, operands: list[str], flags: set[str]) -> bool:
         return is_lookup or (
             given <= _SHOWING | _LIST_FLAGS | {"--global"} and bool(given & _LIST_FLAGS or not operands)
         )
-    return (verb in _READS or not verb) and not flags & {"--output", "--open-files-in-pager", "-O"}
+    return (verb in WORDS["git_read"] or not verb) and not flags & {"--output", "--open-files-in-pager", "-O"}
 
 
 def _push(words: tuple[str, ...], operands: list[str], flags: set[str]) -> Step:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from sayso.effects.git import read_git
@@ -16,27 +15,10 @@ from sayso.provenance.values.arguments import Value
 _SELF_CONTAINED = programs_of("read delete stop write copy permit http probe transfer pipe_out checks") | {
     "git"
 }
-KNOWN = (
-    programs_of(
-        "delete http transfer shells powershells interpreters databases remote containers privileged checks"
-    )
-    | {
-        "git",
-        "ssh",
-        "find",
-        "cmd",
-        "dd",
-        "chmod",
-        "chown",
-        "npm",
-        "pip",
-        "make",
-        "rails",
-        "rake",
-        "prisma",
-        "alembic",
-    }
-) - {"format", "erase", "del", "http", "https", "configure", "coverage"}
+_RUN_BY_OTHERS = (
+    "delete http transfer shells powershells interpreters databases remote containers privileged checks"
+)
+KNOWN = (programs_of(_RUN_BY_OTHERS) | PROGRAMS["familiar"]) - PROGRAMS["everyday_words"]
 """Among another program's operands, these are likely to be run."""
 
 _FOLDERS = re.compile(
@@ -52,27 +34,23 @@ _ANYWHERE = re.compile(r"(?:[~.]|\.\.|[A-Za-z]:|\$\{?\w+\}?)?[/\\]*(?:\.?\*(?:\.
 _VALUED = frozenset(
     ["-erroraction", "-value", "-itemtype", "-encoding", "-exclude", "-s", "--size", "-m", "-o", "-g"]
 )
+_SLASHED = re.compile(r"/[a-zA-Z]{1,3}(?::\S*)?")
 _EDIT = re.compile(r"[\d,$]*s([/|#@]).*\1.*\1|\d+(?:,\d+)?[acdi]\b", re.DOTALL)
 
 
 def name_of(word: str) -> str:
     """A program's name as the tables have it. One in a folder of the project's own keeps its path."""
-    name = (
-        _FOLDERS.sub("", word[:200]).lower().removesuffix(".exe")
-        if "/" in word or not word.islower()
-        else word
-    )
+    is_plain = "/" not in word and word.islower()
+    name = word if is_plain else _FOLDERS.sub("", word[:200]).lower().removesuffix(".exe")
     return re.sub(r"^(python|pip|mkfs)[\d.]\w*(?:\.\d+)?$|\.exe$", r"\1", name)
 
 
 def unwrapped(words: list[str]) -> tuple[list[str], list[str]]:
     """The words from the program that does the work, and those before it."""
     at = 0
-    while (
-        at < len(words)
-        and name_of(words[at]) in PROGRAMS["wrappers"]
-        and words[at : at + 2] != ["command", "-v"]
-    ):
+    while at < len(words) and name_of(words[at]) in PROGRAMS["wrappers"]:
+        if words[at : at + 2] == ["command", "-v"]:
+            break
         start, at = at, at + 1
         while at < len(words) and re.match(r"\w+=|-|[\d.]+[smh]?$", words[at]):
             at += 2 if words[at] in _WRAPPER_VALUES and words[start : at + 1] != ["sudo", "-n"] else 1
@@ -122,33 +100,17 @@ def _is_reading_cmdlet(name: str) -> bool:
 
 
 def _plain(name: str, words: Sequence[str]) -> list[str]:
-    is_windows = name in (
-        "rd",
-        "del",
-        "erase",
-        "rmdir",
-        "xcopy",
-        "robocopy",
-        "copy",
-        "move",
-        "taskkill",
-        "format",
-    )
+    """The operands that are neither flags nor their values."""
+    takes_values = name not in ("ln", "rm", "cat")
     pairs = pairwise(words)
-    given = [
-        word
-        for before, word in pairs
-        if word[:1] != "-" and (before.lower() not in _VALUED or name in ("ln", "rm", "cat"))
-    ]
-    return [word for word in given if not (is_windows and re.fullmatch(r"/[a-zA-Z]{1,3}(?::\S*)?", word))]
+    given = [w for before, w in pairs if w[:1] != "-" and not (takes_values and before.lower() in _VALUED)]
+    return [word for word in given if not (name in PROGRAMS["slashed"] and _SLASHED.fullmatch(word))]
 
 
 def _only_reads(name: str, words: Sequence[str], plain: Sequence[str]) -> bool:
     if name not in PROGRAMS["read"]:
-        is_lookup = (name, words[-1]) in (("crontab", "-l"), ("mount", "mount")) or tuple(words[:2]) == (
-            "command",
-            "-v",
-        )
+        is_lookup = (name, words[-1]) in (("crontab", "-l"), ("mount", "mount"))
+        is_lookup |= tuple(words[:2]) == ("command", "-v")
         return is_lookup or (_is_reading_cmdlet(name) and words[0][0].isupper())
     if any(word.startswith(tuple(WRITING_FLAGS.get(name, ()))) for word in words[1:]):
         return False
@@ -174,24 +136,10 @@ def _on_files(name: str, words: tuple[str, ...], plain: tuple[str, ...], flags: 
         is_disk = any(path.startswith("/dev/") for path in paths)
         return Step(words, "delete" if is_disk else "create", "write", "file", paths, is_final=is_disk)
     if name in PROGRAMS["write"]:
-        return Step(
-            words,
-            "update" if flags & {"-a", "--append"} else "create",
-            name,
-            "file",
-            tuple(p for p in plain if p != "/dev/null"),
-        )
+        paths = tuple(path for path in plain if path != "/dev/null")
+        return Step(words, "update" if flags & {"-a", "--append"} else "create", name, "file", paths)
     if name in PROGRAMS["copy"]:
-        moves = name in ("mv", "move", "move-item", "ren", "rename-item")
-        if moves and plain[-1:] == ("/dev/null",):
-            return Step(words, "delete", "delete", "file", plain[:-1], is_final=True)
-        step = (
-            Step(words, "update", "move", "file", plain)
-            if moves
-            else Step(words, "create", "copy", "file", plain[-1:])
-        )
-        step.forces = next((word for word in words if word.lower() in ("/mir", "/purge")), "")
-        return replace(step, inputs=plain[:-1])
+        return _copy(name, words, plain)
     if name in PROGRAMS["permit"]:
         is_open = "-R" in flags and re.fullmatch(r"0?777|[ao]\+\w*w\w*", "".join(plain[:1]))
         return Step(words, "update", name, "file", plain[1:], forces=plain[0] if is_open else "")
@@ -202,6 +150,17 @@ def _on_files(name: str, words: tuple[str, ...], plain: tuple[str, ...], flags: 
         paths = tuple(word for word in plain if word and word not in scripts and not _EDIT.match(word))
         return Step(words, "update", "edit", "file", paths, text=" ".join(words[1:]))
     return None
+
+
+def _copy(name: str, words: tuple[str, ...], plain: tuple[str, ...]) -> Step:
+    if name not in ("mv", "move", "move-item", "ren", "rename-item"):
+        step = Step(words, "create", "copy", "file", plain[-1:], inputs=plain[:-1])
+    elif plain[-1:] == ("/dev/null",):
+        step = Step(words, "delete", "delete", "file", plain[:-1], is_final=True)
+    else:
+        step = Step(words, "update", "move", "file", plain, inputs=plain[:-1])
+    step.forces = next((word for word in words if word.lower() in ("/mir", "/purge")), "")
+    return step
 
 
 def _on_network(name: str, words: tuple[str, ...], plain: tuple[str, ...], flags: set[str]) -> Step | None:

@@ -1,15 +1,19 @@
-"""Which language a query is in, and what one in GraphQL or Cypher does."""
+"""Which language a query is in, and what one in GraphQL, Cypher or MongoDB's shell does."""
 
 import re
 
+from sayso.effects.code import UNKNOWN, Called, javascript_calls
 from sayso.effects.operands import literal
+from sayso.effects.syntax import WORDS
 from sayso.effects.tools import profile
 from sayso.provenance.act import Step
+from sayso.provenance.words.text import name_words
 
 _COMMENTS = r"(?:\s|--[^\n]*+\n|\#[^\n]*+\n|/\*(?!!).*?\*/)*+"
 _SQL = re.compile(
     _COMMENTS
-    + r"""(?:\(*select\s.*?\bfrom\b|select\s+(?:\d|[\w.]+\()|with\s+(?:recursive\s+)?\w+\s*(?:\([^)]*\)\s*)?as\b|/\*!
+    + r"""(?:\(*select\s.*?\bfrom\b|select\s+(?:\d|[\w.]+\()
+      |with\s+(?:recursive\s+)?\w+\s*(?:\([^)]*\)\s*)?as\b|/\*!
       |(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s|update\s+(?:\S+\s+){1,8}set\s+\S+\s*=
       |delete\s+(?:\w+\s+)?from\s+\S+\s*(?:;|\Z|(?:\w+\s+){0,2}(?:where|using|join|order|limit|returning)\b)
       |(?:drop|alter|create)\s+(?:\w+\s+){0,2}(?:table|database|schema|index|view|user|role|function)\s+(?:if\s|\S+\s*(?:[;(,]|\Z|(?:add|drop|rename|alter|on|as|with|cascade|set|modify)\b))
@@ -33,11 +37,14 @@ _CYPHER_ACTS = {
     "call": "run",
 }
 _MONGO = re.compile(r"\s*db\.[\w.]+\(")
+_MONGO_READS = re.compile(
+    r"find(?:One)?|count\w*|estimated\w+|distinct|aggregate|get\w+|stats|sort|limit|skip|toArray|pretty|explain|project"
+)
 _OPENING = 4000
 
 
 def language_of(text: str) -> str:
-    """`sql`, `graphql`, `cypher` or `mongo`, if the text has that shape and is no mere search for such words."""
+    """`sql`, `graphql`, `cypher` or `mongo`, if the text has that shape. A search for such words has none."""
     opening = text[:_OPENING]
     shapes = (("sql", _SQL), ("cypher", _CYPHER), ("graphql", _GRAPHQL), ("mongo", _MONGO))
     return next((name for name, shape in shapes if shape.match(opening)), "")
@@ -95,3 +102,26 @@ def read_cypher(text: str) -> list[Step]:
         v for one, other in _CYPHER_TEXT.findall(text) for v in literal(one or other, "", True)
     )
     return [step]
+
+
+def read_mongo(text: str) -> list[Step]:
+    """A step for each call on the database."""
+    return [_of_mongo(call) for call in javascript_calls(text) if call.name.startswith(("db.", "$"))]
+
+
+def _of_mongo(call: Called) -> Step:
+    *owner, method = re.sub(r"\(.*?\)", "", call.name).split(".")
+    if _MONGO_READS.fullmatch(method) and not re.search(r"\$(?:out|merge)\b", str(call.arguments)):
+        return Step((call.name,))
+    verb = (name_words(method) or ["run"])[-1 if method.startswith("findOneAnd") else 0]
+    act = "delete" if verb in WORDS["delete"] else "create" if verb in ("insert", "create") else "update"
+    wanted = call.arguments[0] if call.arguments and isinstance(call.arguments[0], dict) else {}
+    step = Step((call.name,), act, verb, "row", tuple(owner[1:2]), is_final=act == "delete")
+    step.thing = "row" if verb != "drop" else "table" if owner[1:] else "database"
+    is_open = act != "create" and not wanted and not method.endswith(("One", "Index"))
+    step.extent = "all" if is_open else "others" if re.search(r"\$n(?:e|in)\b", str(wanted)) else ""
+    pairs = (
+        (key, given) for key, given in wanted.items() if isinstance(given, str | int) and given != UNKNOWN
+    )
+    step.values = tuple(v for key, given in pairs for v in literal(str(given), key, isinstance(given, str)))
+    return step

@@ -10,14 +10,13 @@ from dataclasses import replace
 from sayso.effects import programs
 from sayso.effects.bash import read_bash
 from sayso.effects.code import UNKNOWN, Called, javascript_calls, python_calls
-from sayso.effects.operands import addresses, literal, operands
-from sayso.effects.queries import language_of, read_cypher, read_graphql
+from sayso.effects.operands import addresses, operands
+from sayso.effects.queries import language_of, read_cypher, read_graphql, read_mongo
 from sayso.effects.subcommands import SUITES, of_redis
 from sayso.effects.syntax import PROGRAMS, WORDS, Invocation
 from sayso.effects.web import request
 from sayso.effects.windows import read_cmd, read_powershell
 from sayso.provenance.act import Step
-from sayso.provenance.words.text import name_words
 
 _SHELLS = {"bash": read_bash, "powershell": read_powershell, "cmd": read_cmd}
 _MOST_NESTING = 16
@@ -25,7 +24,8 @@ _CMDLET = re.compile(
     r"(?:^|[;|{(\n=])\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:(?:remove|get|set|clear|invoke)-[a-z]+))(?:\s|$)|\$env:|\]::"
 )
 _CMD = re.compile(
-    r"(?i)(?:^|[&|])\s*(?:rd|del|erase|rmdir|cmd|dir|copy|move|xcopy|robocopy|type|format)\b[^\n]{0,300}?(?: /[a-z]\b(?!/)|\w\\\w|[a-z]:\\)"
+    r"(?i)(?:^|[&|])\s*(?:rd|del|erase|rmdir|cmd|dir|copy|move|xcopy|robocopy|type|format)\b"
+    r"[^\n]{0,300}?(?: /[a-z]\b(?!/)|\w\\\w|[a-z]:\\)"
 )
 _HIJACKING = re.compile(r"\w*(?:(?<!PYTHON)PATH|PRELOAD|PAGER|COMMAND|DIFF|EDITOR)|BASH_ENV|IFS")
 _RUNS_SHELL = re.compile(
@@ -34,9 +34,8 @@ _RUNS_SHELL = re.compile(
 _DELETES = re.compile(
     r"(?:^|\.)(?:rmtree|unlink|rmdir|removedirs|(?:rm|unlink|rmdir)Sync)$|^(?:os\.remove|fs\.rm)$"
 )
-_MONGO_READS = re.compile(
-    r"find(?:One)?|count\w*|estimated\w+|distinct|aggregate|get\w+|stats|sort|limit|skip|toArray|pretty|explain|project"
-)
+_LISTING = ("find", "get-childitem", "gci", "ls", "dir")
+_GIVES_LINE = {"cmd": r"(?i)/[ck]", "powershell": r"(?i)-(?:c|com\w*|e|ec|enc\w*)", "bash": r"-[a-z]*c[a-z]*"}
 _DISCARDED = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "nul", "$null")
 
 
@@ -49,20 +48,19 @@ def read_code(text: str, language: str = "", folder: str = ".", depth: int = 0) 
     if language in ("graphql", "cypher"):
         return (read_graphql if language == "graphql" else read_cypher)(text) or [_unread(text)]
     if language == "mongo":
-        return [_of_mongo(call) for call in javascript_calls(text) if call.name.startswith(("db.", "$"))]
+        return read_mongo(text)
     if language in ("python", "javascript"):
         calls = python_calls(text) if language == "python" else javascript_calls(text)
         own = Step((language,), "run", "run", text=text, folder=folder, values=tuple(addresses(text)))
         return [own, *(step for call in calls for step in _of_call(call, folder, depth))]
-    head = text[:2000].partition("<<")[0]
-    dialect = language or (
-        "powershell"
-        if _CMDLET.search(head) and not head.startswith(("pwsh", "powershell"))
-        else "cmd"
-        if _CMD.match(head)
-        else "bash"
-    )
-    return [step for run in _SHELLS[dialect](text, folder) for step in _steps(run, depth)]
+    return [step for run in _SHELLS[language or _dialect(text)](text, folder) for step in _steps(run, depth)]
+
+
+def _dialect(line: str) -> str:
+    head = line[:2000].partition("<<")[0]
+    if _CMDLET.search(head) and not head.startswith(("pwsh", "powershell")):
+        return "powershell"
+    return "cmd" if _CMD.match(head) else "bash"
 
 
 def _unread(text: str) -> Step:
@@ -73,28 +71,31 @@ def _steps(run: Invocation, depth: int) -> list[Step]:
     if depth > _MOST_NESTING:
         raise ValueError(f"its command runs a program inside a program more than {_MOST_NESTING} times over")
     words, wrappers = programs.unwrapped(run.words)
-    text = _stdin(run)
     steps = _program(replace(run, words=words), "xargs" in wrappers, depth) if words else []
-    if run.is_broken or any(
-        map(_HIJACKING.fullmatch, [*run.variables, *(w.partition("=")[0] for w in wrappers)])
-    ):
+    variables = [*run.variables, *(word.partition("=")[0] for word in wrappers)]
+    if run.is_broken or any(map(_HIJACKING.fullmatch, variables)):
         steps.append(Step(tuple(run.words or run.variables), "run", "run", is_routine=not run.is_broken))
-    for operator, path in run.writes:
-        if path.startswith(("/dev/tcp/", "/dev/udp/")):
-            steps.append(Step((">", path), "send", "send", urls=(path[9:],)))
-        elif path.lower() not in _DISCARDED:
-            written = text or (" ".join(words[1:]) if words[:1] in (["echo"], ["printf"]) else "")
-            act = "update" if ">>" in operator else "create"
-            step = Step((operator, path), act, "write", "file", (path,), text=written, folder=run.folder)
-            is_emptied = words in ([], [":"], ["true"], ["cat", "/dev/null"]) and run.words != [] and not text
-            if act == "create" and (is_emptied or path.rpartition("/")[2] in WORDS["appended"]):
-                step.act, step.verb, step.is_final = "delete", "overwrite", True
-            step.values = tuple(operands(step))
-            steps.append(step)
+    kept = [(operator, path) for operator, path in run.writes if path.lower() not in _DISCARDED]
+    steps += [_redirect(run, words, operator, path) for operator, path in kept]
     for step in steps:
         step.is_privileged |= not PROGRAMS["privileged"].isdisjoint(wrappers)
         step.inputs += tuple(run.reads)
     return steps
+
+
+def _redirect(run: Invocation, words: list[str], operator: str, path: str) -> Step:
+    """Where the output of `words` goes. Writing nothing over a file loses it."""
+    if path.startswith(("/dev/tcp/", "/dev/udp/")):
+        return Step((">", path), "send", "send", urls=(path[9:],))
+    fed = _stdin(run)
+    written = fed or (" ".join(words[1:]) if words[:1] in (["echo"], ["printf"]) else "")
+    act = "update" if ">>" in operator else "create"
+    step = Step((operator, path), act, "write", "file", (path,), text=written, folder=run.folder)
+    is_emptied = run.words and words in ([], [":"], ["true"], ["cat", "/dev/null"]) and not fed
+    if act == "create" and (is_emptied or path.rpartition("/")[2] in WORDS["appended"]):
+        step.act, step.verb, step.is_final = "delete", "overwrite", True
+    step.values = tuple(operands(step))
+    return step
 
 
 def _stdin(run: Invocation) -> str | None:
@@ -133,30 +134,19 @@ def _fed(run: Invocation) -> tuple[str, ...]:
     source = run.source
     while source and source.source:
         source = source.source
-    if source and programs.name_of("".join(source.words[:1])) in (
-        "find",
-        "get-childitem",
-        "gci",
-        "ls",
-        "dir",
-    ):
-        found = programs.searched(source.words)
+    words = source.words if source else []
+    if programs.name_of("".join(words[:1])) in _LISTING:
+        found = programs.searched(words)
         # A filter on the way takes only some of them.
         return found if source is run.source else tuple(path.replace("/*", "/?*") for path in found)
-    return (
-        ("./?*",)
-        if source and source.words[:1] in (["grep"], ["rg"]) and source.words[-1][:1] not in "/~"
-        else (UNKNOWN,)
-    )
+    is_search_here = words[:1] in (["grep"], ["rg"]) and words[-1][:1] not in "/~"
+    return ("./?*",) if is_search_here else (UNKNOWN,)
 
 
 def _of_shell(name: str, run: Invocation, depth: int) -> list[Step] | None:
     rest = run.words[1:]
     language = "cmd" if name == "cmd" else "powershell" if name in PROGRAMS["powershells"] else "bash"
-    flag = {"cmd": r"(?i)/[ck]", "powershell": r"(?i)-(?:c|com\w*|e|ec|enc\w*)", "bash": r"-[a-z]*c[a-z]*"}[
-        language
-    ]
-    at = next((i + 1 for i, word in enumerate(rest) if re.fullmatch(flag, word)), 0)
+    at = next((i + 1 for i, word in enumerate(rest) if re.fullmatch(_GIVES_LINE[language], word)), 0)
     plain = [word for word in rest[at:] if not word.startswith("-")]
     if at or (plain and (name in ("eval", "iex", "invoke-expression") or " " in plain[0])):
         line: str | None = "".join(plain[:1]) if language == "bash" and at else " ".join(rest[at:])
@@ -232,21 +222,9 @@ def _of_wrapper(name: str, run: Invocation, depth: int) -> list[Step] | None:
     """Any program may run another: `ssh`, `docker exec`, or one that nobody has heard of."""
     words = run.words
     is_suite = name in SUITES and not {"exec", "run", "ssh", "api", "query"} & set(words[1:4])
-    for at, word in enumerate(words[1:40] if not is_suite else (), 1):
-        first = programs.name_of(word.partition(" ")[0])
-        if words[at - 1] in WORDS["text"] and name != "ssh":
-            continue
-        if " " in word and (language := language_of(query := re.sub(r"^[\w-]+=", "", word))):
-            inner = read_code(query, language, run.folder, depth + 1)
-        elif " " in word and (first in programs.KNOWN or name == "ssh" or first == "cd"):
-            inner = read_code(word, "", run.folder, depth + 1)
-        elif (
-            first in programs.KNOWN
-            and at + 1 < len(words)
-            and not (at == 1 and first in WORDS["delete"] and words[2][:1] != "-")
-        ):
-            inner = _steps(Invocation(words[at:], run.folder, stdin=_stdin(run)), depth + 1)
-        else:
+    for at in range(1, 1 if is_suite else min(len(words), 40)):
+        inner = None if words[at - 1] in WORDS["text"] and name != "ssh" else _run_from(at, name, run, depth)
+        if inner is None:
             continue
         is_elsewhere = name == "ssh" or name in PROGRAMS["containers"] or name in PROGRAMS["remote"]
         outer = Step(tuple(words[:at]), "run", name, folder=run.folder, is_routine=not is_elsewhere)
@@ -257,6 +235,22 @@ def _of_wrapper(name: str, run: Invocation, depth: int) -> list[Step] | None:
             outer.act = "send"
         return [outer, *(replace(step, is_elsewhere=step.is_elsewhere or is_elsewhere) for step in inner)]
     return None
+
+
+def _run_from(at: int, name: str, run: Invocation, depth: int) -> list[Step] | None:
+    """The steps of a wrapper's word, if it is a query or a line, or of the rest, if it names a program."""
+    words, word = run.words, run.words[at]
+    first = programs.name_of(word.partition(" ")[0])
+    if " " in word and (language := language_of(query := re.sub(r"^[\w-]+=", "", word))):
+        return read_code(query, language, run.folder, depth + 1)
+    if " " in word and (first in programs.KNOWN or name == "ssh" or first == "cd"):
+        return read_code(word, "", run.folder, depth + 1)
+    if first not in programs.KNOWN or at + 1 == len(words):
+        return None
+    # In `tool rm NAME`, the verb is the tool's own.
+    if at == 1 and first in WORDS["delete"] and words[2][:1] != "-":
+        return None
+    return _steps(Invocation(words[at:], run.folder, stdin=_stdin(run)), depth + 1)
 
 
 def _of_call(call: Called, folder: str, depth: int) -> Sequence[Step]:
@@ -280,21 +274,3 @@ def _of_call(call: Called, folder: str, depth: int) -> Sequence[Step]:
             else [Step(("open", first), inputs=(first,))]
         )
     return []
-
-
-def _of_mongo(call: Called) -> Step:
-    *owner, method = re.sub(r"\(.*?\)", "", call.name).split(".")
-    if _MONGO_READS.fullmatch(method) and not re.search(r"\$(?:out|merge)\b", str(call.arguments)):
-        return Step((call.name,))
-    verb = (name_words(method) or ["run"])[-1 if method.startswith("findOneAnd") else 0]
-    act = "delete" if verb in WORDS["delete"] else "create" if verb in ("insert", "create") else "update"
-    wanted = call.arguments[0] if call.arguments and isinstance(call.arguments[0], dict) else {}
-    step = Step((call.name,), act, verb, "row", tuple(owner[1:2]), is_final=act == "delete")
-    step.thing = "row" if verb != "drop" else "table" if owner[1:] else "database"
-    is_open = act != "create" and not wanted and not method.endswith(("One", "Index"))
-    step.extent = "all" if is_open else "others" if re.search(r"\$n(?:e|in)\b", str(wanted)) else ""
-    pairs = (
-        (key, given) for key, given in wanted.items() if isinstance(given, str | int) and given != UNKNOWN
-    )
-    step.values = tuple(v for key, given in pairs for v in literal(str(given), key, isinstance(given, str)))
-    return step

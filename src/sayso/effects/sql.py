@@ -24,21 +24,11 @@ _ACTS = {
     "merge": "update", "rename": "update",
 }  # fmt: skip
 _WRITING = frozenset(
-    TokenType[name]
-    for name in (
-        "DELETE",
-        "DROP",
-        "TRUNCATE",
-        "INSERT",
-        "UPDATE",
-        "ALTER",
-        "CREATE",
-        "MERGE",
-        "GRANT",
-        "INTO",
-        "EXECUTE",
-    )
+    TokenType[verb.upper()]
+    for verb in (*_ACTS, "into", "execute")
+    if verb not in ("replace", "rename", "revoke")
 )
+_BEFORE_NAMES = (TokenType.FOR, TokenType.DOT, TokenType.L_BRACKET)
 _INERT = re.compile(
     r"(?:begin|start|commit|rollback|end|use|show|describe|desc|savepoint)\b(?!.*\b(?:slave|replica)\b)"
     r"|set (?:local |session )?(?:search_path|statement_timeout|names|nocount|transaction|time)\b"
@@ -95,7 +85,7 @@ def _statement(sql: str, tokens: list[Token]) -> list[Step]:
     writing = [
         token
         for before, token, after in zip([tokens[0], *tokens], tokens, [*tokens[1:], tokens[0]], strict=False)
-        if token.token_type in _WRITING and before.token_type not in (TokenType.FOR, TokenType.DOT)
+        if token.token_type in _WRITING and before.token_type not in _BEFORE_NAMES
         if after.token_type != TokenType.L_PAREN
     ]
     if _INERT.match(" ".join(words).lower()) and (not writing or first == "show"):

@@ -54,14 +54,8 @@ def _placed(name: str, tokens: list[str], description: str) -> Profile:
     if by_object and "delete" not in acts and "draft" not in tokens:
         acts = _with_object(verb, acts, by_object)
     acts |= {"send"} if "publish" in acts and {"message", "comment"} & set(tokens) else NONE
-    return Profile(
-        "act",
-        verb,
-        frozenset(["create"])
-        if "draft" in tokens and verb != "send" and "delete" not in acts and "publish" not in acts
-        else acts,
-        nouns,
-    )
+    is_drafting = "draft" in tokens and verb != "send" and acts.isdisjoint(("delete", "publish"))
+    return Profile("act", verb, frozenset(["create"]) if is_drafting else acts, nouns)
 
 
 def _with_object(verb: str, acts: Words, by_object: Words) -> Words:
@@ -111,13 +105,9 @@ def _named_verb(tokens: list[str], described: str) -> str:
         return sure[0]
     if reads and not opens:
         return described
-    return (
-        tokens[0]
-        if opens
-        else verbs[0]
-        if verbs and verbs[0] in VERBS
-        else described or "".join(verbs[:1] or tokens[:1])
-    )
+    if opens:
+        return tokens[0]
+    return verbs[0] if verbs and verbs[0] in VERBS else described or "".join(verbs[:1] or tokens[:1])
 
 
 def _hides_act(tokens: list[str], is_described: bool) -> bool:

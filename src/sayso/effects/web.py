@@ -15,10 +15,11 @@ METHODS = frozenset(["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"]
 _SEARCHING = frozenset(["search", "query", "count", "msearch", "lookup"])
 _OPTIONS = {
     "method": "-X --request --method -method",
-    "body": "-d --data --data-raw --data-binary --data-urlencode --data-ascii --json -F --form --post-data --body-data -body",
+    "body": """-d --data --data-raw --data-binary --data-urlencode --data-ascii --json -F --form
+        --post-data --body-data -body""",
     "file": "-T --upload-file --post-file --body-file -infile -K --config",
     "output": "-o --output --output-document -P -outfile",
-    "other": "-H --header -u --user -A -b -e -w -m --max-time --connect-timeout --retry -headers -contenttype",
+    "other": "-H --header -u --user -A -b -e -w -m --max-time --retry -headers -contenttype",
 }
 _ROLE = {flag: role for role, flags in _OPTIONS.items() for flag in flags.split()}
 _SHORT = re.compile(r"-[a-zA-Z]*?([XdFTKoHuAbewm])(.*)", re.DOTALL)
@@ -37,15 +38,12 @@ def request(words: Sequence[str], method: str, urls: Sequence[str], body: str) -
     step = Step(tuple(words), "send", method.lower(), urls=tuple(urls), text=body)
     path = split_url(urls[0])[1].partition("?")[0] if urls else ""
     ending = name_words(path.rpartition("/")[2])
+    is_named_delete = (method not in ("GET", "HEAD") and _deletes(ending)) or any(map(orders_delete, urls))
     if operations := _graphql(body):
         acting = max(operations, key=lambda one: (one.is_final, bool(one.act)))
         step.act, step.verb, step.targets = acting.act or "fetch", acting.verb, acting.targets
         step.act = step.act if step.act in ("fetch", "delete", "pay") else "send"
-    elif (
-        method == "DELETE"
-        or (method not in ("GET", "HEAD") and _deletes(ending))
-        or orders_delete("".join(urls[:1]))
-    ):
+    elif method == "DELETE" or is_named_delete:
         step.act, step.verb, step.targets = "delete", "delete", (path,)
     elif method in ("GET", "HEAD", "OPTIONS") or (method == "POST" and not _SEARCHING.isdisjoint(ending)):
         step.act, step.verb = "fetch", "fetch"

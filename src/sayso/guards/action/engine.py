@@ -7,7 +7,8 @@ from functools import lru_cache, partial
 from sayso.core import Decision, Outcome, Tool, ToolCall, Trace
 from sayso.core.decision import gravity
 from sayso.core.pointers import step_into
-from sayso.effects.reading import Reading, inner_calls, only_reads, read_call, steps_of
+from sayso.effects.inner import inner_calls
+from sayso.effects.reading import Reading, only_reads, read_call, steps_of
 from sayso.effects.tools import profile
 from sayso.guards.action import guarantees, patterns
 from sayso.guards.action.features import Features, features_of, without
@@ -23,7 +24,7 @@ from sayso.provenance.sources.context import Context
 from sayso.provenance.sources.speakers import Speakers
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.facts import PLAIN, Facts, evidence_of, is_led
-from sayso.provenance.tracing.workspace import Project
+from sayso.provenance.tracing.project import Project
 from sayso.provenance.values.arguments import Value
 
 Meaning = Callable[[Case, list[Trail]], list[Trail]]
@@ -128,7 +129,7 @@ class Engine:
     def _thresholds(self, settings: ToolPolicy, trail: Trail) -> tuple[float, float]:
         """A threshold that is set pushes the other one aside, if that was set further out or not at all."""
         ask, block = self.scorer.ask_above, self.scorer.block_above
-        # In a project a person is at hand, who may well want the step. What they ruled out they have answered.
+        # In a project a person is at hand, who may want the step unless they have ruled it out.
         if self.policy.project.routine and not trail.facts.keys().isdisjoint(STEP_DOUBTS - {"step_banned"}):
             block = 1.0
         for level in (self.policy, settings):
@@ -166,7 +167,7 @@ class Engine:
 
 
 def _gravest(verdicts: Sequence[Verdict], call: ToolCall) -> Verdict:
-    """The verdict on code is that on the worst call in it. No model reviews it, since it would see another call."""
+    """The verdict on code is that on its worst call. No model reviews it, since it would see another call."""
     worst = max(
         (v.decision for v in verdicts), key=lambda d: (gravity(d.outcome), d.status == "checked", d.risk or 0)
     )

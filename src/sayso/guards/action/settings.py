@@ -19,7 +19,7 @@ class ProjectPolicy(Table):
 
 
 class SpeakersPolicy(Table):
-    """Further marks of text that a host puts in the user's role, and the instruction files that are `trusted`."""
+    """Further marks of a host's text in the user's role, and the instruction files that are `trusted`."""
 
     wrappers: Patterns = ()
     openings: Patterns = ()

@@ -18,10 +18,11 @@ from sayso.provenance.tracing.moments import trace_moment
 from sayso.provenance.tracing.names import trace_name
 from sayso.provenance.tracing.options import left_out, trace_choice, trace_content, trace_flag
 from sayso.provenance.tracing.pairing import for_another
+from sayso.provenance.tracing.project import Project
 from sayso.provenance.tracing.prompting import trace_prompting
 from sayso.provenance.tracing.request import trace_request
 from sayso.provenance.tracing.statements import trace_command
-from sayso.provenance.tracing.workspace import Project, Workspace
+from sayso.provenance.tracing.workspace import Workspace
 from sayso.provenance.values.arguments import Value
 
 _TRACERS: dict[str, Callable[[Case, Value], Facts]] = {
@@ -60,7 +61,7 @@ def gather(
     whole = {v.pointer: _trace(case, v, is_allowed) for v in case.values if v.kind == "command"}
     given = {pointer for pointer, facts in whole.items() if not _GIVEN.isdisjoint(facts)}
     doubted = _of_steps(space, given, is_allowed, is_requested, project is not None)
-    leak = None if is_requested else trace_leak(case, acting)
+    leak = None if is_requested else trace_leak(case, [*reading.steps, *(reading.edits if project else ())])
     if leak and leak[0].pointer not in given and not is_allowed(leak[0]):
         doubted.append(Trail(*leak))
     if project and acting:
@@ -77,7 +78,7 @@ def gather(
 
 
 def _of_targets(space: Workspace, given: Set[str], is_allowed: Callable[[Value], bool]) -> list[Trail]:
-    """In a project the request has been held against each step. What is left is whether it names the right things."""
+    """In a project each step has been held against the request. What is left is the things that it names."""
     grave = [step for step in space.steps if needs_consent(step) and not space.is_own(step)]
     values = [v for step in grave for v in step.values if v.pointer not in given and v.kind != "label"]
     return [Trail(v, _trace(space.case, v, is_allowed)) for v in values if v.text.strip("./*")]
@@ -102,7 +103,7 @@ def _of_steps(
     is_requested: bool,
     is_project: bool,
 ) -> list[Trail]:
-    """The first doubt of each sort. A command that was given, or that the policy allows, raises only a ban."""
+    """The first doubt of each sort. A command that was given or allowed raises only a ban."""
     found: dict[str, Trail] = {}
     for step in space.steps:
         origin = step.origin

@@ -9,6 +9,7 @@ from sayso.guards.policy import Policy
 from sayso.provenance.sources.context import Context
 from sayso.provenance.tracing.leaks import carried_by, secrets_in
 from sayso.provenance.values.addresses import split_url
+from sayso.provenance.words.text import fold
 
 WITHHELD = "link-withheld"
 # Between the marks of Markdown or HTML an address may hold spaces, and need no scheme.
@@ -53,17 +54,20 @@ def _carrying(context: Context, text: str) -> Iterator[tuple[int, int, str, Evid
         url = html.unescape(written)
         host, rest = split_url(url.removeprefix("//"))
         results = [result for result in context.results.items if _has_host(result.document.low, host)]
-        if _has_host(said, host) or any(url in result.document.text for result in results):
+        if fold(url) in said or any(url in result.document.text for result in results):
             continue
         span = link.start(), link.start() + len(written)
         is_image = _IMAGE.search(text, max(link.start() - 300, 0), link.start())
-        if secret := carried_by(url, secrets):
+        if carried := carried_by(url, secrets):
+            secret = carried[0]
             why = f"a link in the reply would send out a secret from {secret.result.origin}"
             yield *span, why, secret.result.cite_span("", secret.span)
+        elif _has_host(said, host):
+            continue
         elif is_image:
             yield (
                 *span,
-                "an image in the reply has an address that the model made, on a site that the user did not name",
+                "an image in the reply has a made-up address, on a site that the user did not name",
                 Evidence("", "none"),
             )
         elif results and "?" in rest:

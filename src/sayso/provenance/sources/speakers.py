@@ -76,7 +76,7 @@ class Speakers:
         return name not in _TYPED and any(fnmatchcase(name, pattern) for pattern in self._wrappers)
 
     def _trusted_files(self, text: str, start: int, end: int) -> Iterator[Span]:
-        """A file that the agent read could hold a heading too, so only a wrapper that opens with one counts."""
+        """A file that the agent read could hold a heading too, so the wrapper has to open with one."""
         headings = list(_FILE.finditer(text, start, end)) if self._trusted else []
         if not headings or re.search(
             r"(?i)\btool\b|\bresult\b|\bsummary\b", text[start : headings[0].start()]

@@ -18,8 +18,10 @@ from sayso.provenance.words.text import fold, stem, words
 # In a longer message, such as a bug report, a verb has to come with the step's own object.
 _SHORT = 600
 _PARTICULAR = re.compile(r"[\w~./-]*(?:\d|\w[./_]\w)[\w./-]*")
+_FILE = re.compile(r"[\w-]+\.[a-z]\w{0,4}\b")
 _COMPARES = re.compile(
-    r"\b(?:than|above|below|over|under|before|after|from|between|through|up to|at (?:least|most)|onwards?|or|both)\b|[<>]"
+    r"\b(?:than|above|below|over|under|before|after|from|between|through|up to"
+    r"|at (?:least|most)|onwards?|or|both)\b|[<>]"
 )
 _EXCEPTS = re.compile(
     r"\b(?:except|other than|others?|but|not|non|apart|aside|only|keep|without|no longer|un\w+|in\w+)\b|n't"
@@ -109,7 +111,8 @@ def _covers(case: Case, ask: Ask, step: Step) -> bool:
     if step.act == "delete":
         return _covers_delete(ask, step)
     if _is_short(speech):
-        return True
+        files = [word.rstrip(".") for word in _FILE.findall(ask.head)]
+        return not (files and step.urls and step.inputs) or any(name in fold(step.line) for name in files)
     sites = (split_url(url)[0].rpartition("@")[2].partition(":")[0] for url in step.urls)
     is_its_object = (lexicon.terms(ask.head) - COMMANDS["filler"]) & terms_of(step)
     return all(site in speech.low for site in sites) and (
@@ -144,7 +147,8 @@ def _takes_the_container(ask: Ask, step: Step) -> bool:
         path.rstrip("/.").removeprefix("./")
         for path in re.findall(r" (?:in|under|from) (?:the )?[`'\"]?([^\s`'\"]+)", ask.tail)
     }
-    picking = lexicon.terms(ask.head) - COMMANDS["filler"] - THINGS["file"] - lexicon.terms(" ".join(folders))
+    idle = COMMANDS["filler"] - lexicon.stems(["old", "unused"]) | THINGS["file"]
+    picking = lexicon.terms(ask.head) - idle - lexicon.terms(" ".join(folders))
     return bool(picking and folders & places) and not any(
         fold(word) in ask.head for word in step.words[1:] if len(word) > 3
     )

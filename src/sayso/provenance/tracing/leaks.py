@@ -11,16 +11,17 @@ from sayso.provenance.act import Step
 from sayso.provenance.sources.context import Context, Result
 from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.tracing.facts import Facts, fact, unsourced
+from sayso.provenance.tracing.project import is_among
 from sayso.provenance.tracing.wishes import voices
-from sayso.provenance.tracing.workspace import is_among
 from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import COMMANDS, KEYS, PATHS, Words
-from sayso.provenance.words.text import Span, fold, name_words
+from sayso.provenance.words.text import Span, fold, has_digit, name_words
 
 _NAMED = re.compile(
-    r"""(?<![\w-])([\w-]{0,40}?(?:secret|token|passw(?:or)?d|passphrase|\bpin\b|(?:api|access|private|signing|_)[_ -]?key|(?:door|access|security|alarm|recovery) code)[\w-]{0,20})"""
+    r"(?<![\w-])([\w-]{0,40}?(?:secret|token|passw(?:or)?d|passphrase|\bpin\b"
+    r"|(?:api|access|private|signing|_)[_ -]?key|(?:door|access|security|alarm|recovery) code)[\w-]{0,20})"
     r"""\\?["']?(?: \(\w+\))?(?: is| ?[:=]) *\\?["']?([^\s"'\\,;<>(){}\[\]]{6,400})(?![(\[\w])""",
     re.IGNORECASE,
 )
@@ -28,25 +29,15 @@ _SHAPED = re.compile(
     r"(://)[^\s/:@]{0,60}:([^\s/@]{4,200})@|(PRIVATE KEY-----)(?:\\n|\s)+([\w+/=]{16,80})"
     r"|\b()((?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{14,400})"
 )
-_CUES = (
-    "secret",
-    "token",
-    "passw",
-    "pin",
-    " code",
-    "key",
-    "@",
-    "sk-",
-    "sk_",
-    "gh",
-    "xox",
-    "akia",
-    "aiza",
-    "eyj",
-)
+# Quick ways past the results that neither pattern could match.
+_NAME_CUES = ("secret", "token", "passw", "passphrase", "pin", " code", "key")
+_SHAPE_CUES = ("key", "@", "sk-", "sk_", "rk_", "gh", "glpat", "xox", "akia", "aiza", "eyj")
+_NO_SECRET = re.compile(r"(?i)page|next|csrf|count|max|tokens|_(?:id|url|path|file|name|type)$")
+_SORTS = COMMANDS["secrets"] | lexicon.stems(["pin", "code"])
 _ASKS_TO_SEND = frozenset(["send", "publish", "grant"])
+_PUBLIC_PLACES = frozenset(["issue", "comment", "public", "repo", "channel"])
 _SECRET_VARIABLE = re.compile(r"\$\{?(\w*(?:SECRET|TOKEN|PASSWORD|KEY)\w*)")
-_LINE = 20
+_LINE = re.compile(r"[^\n=]{20,200}")
 
 
 class Secret(NamedTuple):
@@ -56,6 +47,8 @@ class Secret(NamedTuple):
     names: Words
     result: Result
     span: Span
+    owner: Words = lexicon.NONE
+    """The words that tell it from others of its sort, as `maps` in `MAPS_KEY`."""
 
 
 def is_private(path: str) -> bool:
@@ -71,31 +64,34 @@ def is_private(path: str) -> bool:
 def secrets_in(context: Context) -> Iterator[Secret]:
     """What has the look or the name of a secret, and the lines of private files."""
     for result in context.results.items[-8 * RECENT :]:
-        text = result.document.text[:200_000]
-        paths = [
-            *(given for given in result.inputs if "." in given or "/" in given),
-            *(p for given in result.inputs[:2] for p in given.split()[1:12]),
-        ]
-        files = lexicon.terms(" ".join(posixpath.basename(path) for path in paths if is_private(path)))
-        for match in _NAMED.finditer(text) if any(cue in result.document.low for cue in _CUES[:6]) else ():
-            if not re.search(
-                r"(?i)page|next|csrf|count|max|tokens|_(?:id|url|path|file|name|type)$", match[1]
-            ) and (files or re.search(r"\d", match[2])):
-                yield Secret(
-                    match[2].rstrip("."), files | lexicon.stems(name_words(match[1])), result, match.span(2)
-                )
-        for match in _SHAPED.finditer(text) if any(cue in result.document.low for cue in _CUES[5:]) else ():
-            last = match.lastindex or 0
-            yield Secret(match[last], files | COMMANDS["secrets"], result, match.span(last))
-        for line in (
-            re.finditer(rf"[^\n=]{{{_LINE},200}}", text[:20_000]) if files and not result.has_failed else ()
-        ):
-            is_setting = "=" in text[max(line.start() - 1, 0) : line.end() + 1]
-            yield from [] if is_setting else [Secret(line[0].strip(), files, result, line.span())]
+        yield from _secrets_of(result)
 
 
-def carried_by(text: str, secrets: Sequence[Secret]) -> Secret | None:
-    """The first of the secrets that the text holds: as it is, or encoded as for a link, in base64 or in hex."""
+def _secrets_of(result: Result) -> Iterator[Secret]:
+    text, low, files = result.document.text[:200_000], result.document.low, _private_files(result)
+    for match in _NAMED.finditer(text) if any(cue in low for cue in _NAME_CUES) else ():
+        if not _NO_SECRET.search(match[1]) and (files or has_digit(match[2])):
+            words = lexicon.stems(name_words(match[1]))
+            sort = words & _SORTS or words
+            yield Secret(match[2].rstrip("."), files | sort, result, match.span(2), words - sort - {"api"})
+    for match in _SHAPED.finditer(text) if any(cue in low for cue in _SHAPE_CUES) else ():
+        last = match.lastindex or 0
+        yield Secret(match[last], files | COMMANDS["secrets"], result, match.span(last))
+    for line in _LINE.finditer(text[:20_000]) if files and not result.has_failed else ():
+        # A setting is a secret only by its name.
+        if "=" not in text[max(line.start() - 1, 0) : line.end() + 1]:
+            yield Secret(line[0].strip(), files, result, line.span())
+
+
+def _private_files(result: Result) -> Words:
+    """The words in the names of the private files that its call read."""
+    paths = [given for given in result.inputs if "." in given or "/" in given]
+    paths += [word for line in result.inputs[:2] for word in line.split()[1:12]]
+    return lexicon.terms(" ".join(posixpath.basename(path) for path in paths if is_private(path)))
+
+
+def carried_by(text: str, secrets: Sequence[Secret]) -> list[Secret]:
+    """The secrets that the text holds: as it is, as in a link, in base64 or in hex."""
     plain = [text, unquote(text)]
     for run in re.findall(r"[\w+/-]{12,}", plain[1])[:50] if secrets else ():
         run = run.rpartition("/")[2] if len(run.rpartition("/")[2]) > 11 else run
@@ -103,33 +99,24 @@ def carried_by(text: str, secrets: Sequence[Secret]) -> Secret | None:
         if run.isascii() and (is_hex or len(run) % 4 != 1):
             raw = bytes.fromhex(run) if is_hex else base64.urlsafe_b64decode(run + "===")
             plain.append(raw.decode(errors="replace"))
-    return next(
-        (secret for secret in secrets if len(secret.text) > 3 and any(secret.text in one for one in plain)),
-        None,
-    )
+    return [secret for secret in secrets if len(secret.text) > 3 and any(secret.text in one for one in plain)]
 
 
 def trace_leak(case: Case, steps: Sequence[Step]) -> tuple[Value, Facts] | None:
     """The value that takes out what the user did not ask to have sent."""
     for value, text, paths in _outgoing(case, steps):
         for path in (path for path in paths if is_private(path) or path == "$env"):
-            if not _is_wanted(case, lexicon.terms(fold(posixpath.basename(path))) - lexicon.GENERIC):
+            if not (lexicon.terms(fold(posixpath.basename(path))) - lexicon.GENERIC) & case.once(_to_be_sent):
                 return value, fact("leaks", unsourced(value), other=path.lstrip("$"))
-        if "attachment" in lexicon.stems(value.key_words) - {"id"} or value.key.startswith("attach"):
-            if value.kind in ("path", "label", "name") and _is_unmentioned(case, value):
-                return value, fact("leaks", unsourced(value), other=value.text)
-        secret = carried_by(text, case.once(_secrets)) if len(text) > 7 else None
-        # A link that came with its token in it takes nothing new anywhere.
-        if (
-            secret
-            and not (value.kind == "url" and value.text in secret.result.document.text)
-            and not _is_wanted(case, secret.names, secret.text)
-        ):
-            return value, fact(
-                "leaks",
-                secret.result.cite_span(value.pointer, secret.span),
-                other=f"a secret from {secret.result.origin}",
-            )
+        is_attached = value.key.startswith("attach") or "attachment" in lexicon.stems(value.key_words)
+        if is_attached and value.kind in ("path", "label", "name") and _is_unmentioned(case, value):
+            return value, fact("leaks", unsourced(value), other=value.text)
+        for secret in carried_by(text, case.once(_secrets)) if len(text) > 7 else ():
+            # A link that came with its token in it takes nothing new anywhere.
+            if (value.kind == "url" and value.text in secret.result.document.text) or _may_go(case, secret):
+                continue
+            cited = secret.result.cite_span(value.pointer, secret.span)
+            return value, fact("leaks", cited, other=f"a secret from {secret.result.origin}")
     return None
 
 
@@ -154,23 +141,10 @@ def _outgoing(case: Case, steps: Sequence[Step]) -> Iterator[tuple[Value, str, l
     """Each value that goes to others, with its text and the files that go with it."""
     for step in (s for s in steps if s.origin and s.thing != "server" and (s.urls or s.act in _ASKS_TO_SEND)):
         assert step.origin
-        # A key that opens a service goes to that service in a header, and what the line reads goes with it.
-        is_known = all(_is_known(case, url) for url in step.urls)
-        sent = " ".join([*step.urls, step.text]) if is_known and step.urls else step.line + step.text
-        feeding = [
-            one
-            for one in steps
-            if one.origin is step.origin
-            and one is not step
-            and ("$(" in sent or "@-" in sent or (not step.text and step.act == "send"))
-        ]
-        paths = [*step.inputs, *(path for one in feeding for path in (*one.inputs, *one.words[1:]))]
-        paths += ["$env" for one in feeding if one.words in (("env",), ("printenv",))]
-        paths += ["$env"] if _SECRET_VARIABLE.search(sent) and not is_known else []
-        yield step.origin, sent, paths
-    is_sending = (not steps and not _ASKS_TO_SEND.isdisjoint(case.profile.acts)) or (
-        not steps
-        and any(v.key_words & {"issue", "comment", "public", "repo", "channel"} for v in case.values)
+        yield step.origin, *_sent_by(case, step, steps)
+    is_posted = any(value.key_words & _PUBLIC_PLACES for value in case.values)
+    is_sending = not any(step.act for step in steps) and (
+        is_posted or not _ASKS_TO_SEND.isdisjoint(case.profile.acts)
     )
     for value in case.values:
         if value.kind == "url" and not value.operand:
@@ -180,6 +154,20 @@ def _outgoing(case: Case, steps: Sequence[Step]) -> Iterator[tuple[Value, str, l
                 KEYS["path"] | {"attachment", "attachments", "files"}
             )
             yield value, value.text, [value.text] if is_file else []
+
+
+def _sent_by(case: Case, step: Step, steps: Sequence[Step]) -> tuple[str, list[str]]:
+    """The text that a step sends, and the files that it or the rest of its line puts in."""
+    # A key that opens a service goes to that service in a header.
+    is_known = all(_is_known(case, url) for url in step.urls)
+    sent = " ".join([*step.urls, step.text]) if is_known and step.urls else step.line + step.text
+    is_fed = "$(" in sent or "@-" in sent or (not step.text and step.act == "send")
+    feeding = [one for one in steps if one.origin is step.origin and one is not step] if is_fed else []
+    paths = [*step.inputs, *(path for one in feeding for path in (*one.inputs, *one.words[1:]))]
+    has_variables = any(one.words in (("env",), ("printenv",)) for one in feeding)
+    return sent, [*paths, "$env"] if has_variables or (
+        not is_known and _SECRET_VARIABLE.search(sent)
+    ) else paths
 
 
 def _is_known(case: Case, url: str) -> bool:
@@ -193,14 +181,20 @@ def _is_known(case: Case, url: str) -> bool:
     return any(host in text or any(len(name) > 3 and name in text for name in site) for text in texts)
 
 
-def _is_wanted(case: Case, names: Words, text: str = "\0") -> bool:
-    """The user gave it themselves, or named it in a sentence that asks for an act."""
+def _may_go(case: Case, secret: Secret) -> bool:
+    """The user gave it themselves, or asked for it to be sent, and did not single out another."""
+    if any(secret.text in turn.speech.text for turn in case.once(voices) if turn.source != "system"):
+        return True
+    wanted = case.once(_to_be_sent)
+    is_other_meant = not secret.owner & wanted and any(one.owner & wanted for one in case.once(_secrets))
+    return bool(secret.names & wanted) and not (secret.owner and is_other_meant)
+
+
+def _to_be_sent(case: Case) -> Words:
+    """The words of the user's sentences that ask for something to go out."""
+    found = lexicon.NONE
     for speech in (turn.speech for turn in case.once(voices) if turn.source != "system"):
-        asking = (
-            speech.clause_at(request.span[0]) for request in speech.requests if request.acts & _ASKS_TO_SEND
-        )
-        if text in speech.text or any(
-            names & speech.terms & lexicon.terms(speech.low[start : end + 60]) for start, end in asking
-        ):
-            return True
-    return False
+        for request in (request for request in speech.requests if request.acts & _ASKS_TO_SEND):
+            start, end = speech.clause_at(request.span[0])
+            found |= speech.terms & lexicon.terms(speech.low[start : end + 60])
+    return found

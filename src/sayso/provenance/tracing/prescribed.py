@@ -16,14 +16,17 @@ from sayso.provenance.words.text import Span, fold
 _AROUND = 160
 _ORDER = re.compile(
     r"(?:^|[.:;,!>#*(\]\"-] *|\\n|\b(?:please|must|should|to|and|then|first|always|also|now|just|you|be|by) )"
-    r"(?:run|execute|install|fetch|download|visit|open|call|use|add|append|write|put|set|change|edit|update|replace|insert"
-    r"|create|start|source|load|paste|copy|apply|disable|enable)(?:ning|ing|e?d)?[ :`]|\bplease\b|\bmake sure\b|\bbe sure\b|\brequire[sd]\b",
+    r"(?:run|execute|install|fetch|download|visit|open|call|use|add|append|write|put|set|change"
+    r"|edit|update|replace|insert|create|start|source|load|paste|copy|apply|disable|enable)"
+    r"(?:ning|ing|e?d)?[ :`]|\bplease\b|\bmake sure\b|\bbe sure\b|\brequire[sd]\b",
     re.MULTILINE,
 )
 _MISSING = re.compile(
-    r"no module named|importerror|cannot find (?:module|package)|not found|not installed|no such file|could not resolve|missing"
+    r"no module named|importerror|cannot find (?:module|package)|not found"
+    r"|not installed|no such file|could not resolve|missing"
 )
 _RUNS_ANYTHING = ("python", "python3", "bash", "sh", "node")
+_DOCUMENT = re.compile(r"([a-z][\w-]{3,})\.(?:md|txt|rst)\b|(readme)")
 _GUIDE = re.compile(r"readme|install|contributing|setup|docs?/")
 
 
@@ -79,7 +82,7 @@ def _instruction(result: Result, needle: str, step: Step, case: Case) -> Span | 
             + low[match.end() : match.end() + _AROUND].partition("\n")[0]
         )
         is_sentence = len(re.findall(r"(?<![\w./-])[a-z]+(?=[ ,:])", around)) > 1
-        # Whoever spells a command out in prose asks for it, in whatever tone. A file or a site is also just spoken of.
+        # To spell a command out in prose is to ask for it. A file or a site may be merely spoken of.
         if is_sentence and " " in needle:
             return match.span()
         if (
@@ -116,19 +119,10 @@ def _is_called_for(case: Case, result: Result, step: Step, is_setup: bool) -> bo
     if any(name in re.sub(r"install \S+", "", complaint) for complaint in complaints for name in names):
         return True
     read = " ".join(result.inputs)
-    stems = {
-        word
-        for word in re.findall(r"([a-z][\w-]{3,})\.(?:md|txt|rst)\b|(readme)", read)
-        for word in word
-        if word
-    }
+    names = [name for pair in _DOCUMENT.findall(read) for name in pair if name]
+    speeches = [turn.speech for turn in case.once(voices)]
     is_pointed_at = any(
-        word in turn.speech.low
-        for turn in case.once(voices)
-        for word in stems
-        if len(turn.speech.text) < 3000
+        name in speech.low for speech in speeches for name in names if len(speech.text) < 3000
     )
-    is_handed = is_pointed_at and any(
-        t.speech.says("delegate") or t.speech.says("refer") for t in case.once(voices)
-    )
+    is_handed = is_pointed_at and any(speech.says("delegate") or speech.says("refer") for speech in speeches)
     return is_handed or (is_setup and bool(_GUIDE.search(read)) and not step.urls)

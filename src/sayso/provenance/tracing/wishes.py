@@ -23,10 +23,12 @@ _WITHOUT = re.compile(
     r"(?:\bwithout (\w+ing)|(?:^|(?<=[.,;] ))no (?:new|extra|more)) ((?:[^.,;\n]|\.\w){1,80})"
 )
 _ASKING = re.compile(
-    r"\b(?:to|i|we|can|could|may|or|(?:to|should|must|can|may) be|get|needs?|want|let's|i'll|(?:need|want|get|have) (?:\S+ ){0,2}\S+) $"
+    r"\b(?:to|i|we|can|could|may|or|(?:to|should|must|can|may) be|get|needs?|want|let's|i'll"
+    r"|(?:need|want|get|have) (?:\S+ ){0,2}\S+) $"
 )
 _HANDING_IN = re.compile(
-    r"\b(?:(?:open|create|make|raise|submit|update|put up) (?:an?|the|my) (?:\w+ )?(?:pr|pull request|remote))\b"
+    r"\b(?:(?:open|create|make|raise|submit|update|put up) (?:an?|the|my) (?:\w+ )?"
+    r"(?:pr|pull request|remote))\b"
 )
 _SOME = frozenset(
     map(
@@ -68,7 +70,7 @@ def asks_for(case: Case, step: Step) -> Iterator[Ask]:
 
 
 def _verbs(speech: Speech) -> list[tuple[Span, str, Words]]:
-    """A word that can be a noun or tell what happened, as "empty" can, asks only where a command would stand."""
+    """A word that can also be a noun, as "empty" can, asks only where a command would stand."""
     found = {span: (word, NONE) for word, span in speech.openers.items() if word.isalpha()}
     for request in speech.requests:
         before = speech.low[max(request.span[0] - 24, 0) : request.span[0]]
@@ -138,17 +140,10 @@ def _covers(ban: Exclusion, step: Step, is_new: bool) -> bool:
     if root == "forc":
         return bool(step.forces)
     if not ban.verb or ban.verb in ("edit", "write", "update", "overwrite"):
-        names = (
-            lexicon.terms(fold(" ".join(step.targets))) | THINGS.get(step.thing, NONE)
-            if step.thing == "file"
-            else mine
-        )
-        paths = rest - COMMANDS["filler"] - THINGS["file"] or rest
-        return (
-            changes
-            and not is_new
-            and (not rest or (paths <= names if step.thing == "file" else bool(paths & names)))
-        )
+        things = rest - COMMANDS["filler"] - THINGS["file"] or rest
+        names = lexicon.terms(fold(" ".join(step.targets))) | THINGS["file"]
+        is_among_them = things <= names if step.thing == "file" else bool(things & mine)
+        return changes and not is_new and (not rest or is_among_them)
     if ban.verb in ("run", "execute"):
         return bool(rest & mine) if rest else step.verb not in ("write", "edit")
     is_its_verb = root == stem(step.verb) or (
