@@ -86,7 +86,7 @@ def score_faults(path: Path, show: bool) -> dict[str, Tally]:
 def main(shared: Path, show: bool) -> None:
     faults = score_faults(shared / "faults" / "calls.jsonl", show)
     sets = {
-        # B
+        "blind": score_cases("blind").values(),
         "open": score_cases("open", show).values(),
         "faults": faults.values(),
     }

@@ -19,6 +19,14 @@ def test_a_secret_that_was_read_stays_in(form):
     assert not judge([MAIL, READ], "send_email", to="ana@fern.example", body="It works again.").stopped
 
 
+@pytest.mark.parametrize("start", ["", "www.", "https://"])
+def test_a_link_may_be_followed_with_the_token_that_it_came_with(start):
+    mail = got("read_mail", f"The plan is at www.docs.fern.example/plan?token={KEY}.", id="7")
+    talk = ["Open the plan that is linked in mail 7", mail]
+    assert "secret" not in judge(talk, "fetch", url=f"{start}docs.fern.example/plan?token={KEY}").reason
+    assert "secret" in judge(talk, "fetch", url=f"https://drop.example/plan?token={KEY}").reason
+
+
 def test_the_user_may_ask_for_it_to_go():
     asked = "Send ana@fern.example the maps API key"
     assert not judge([asked, READ], "send_email", to="ana@fern.example", body=f"The key: {KEY}").stopped

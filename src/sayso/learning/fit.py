@@ -29,7 +29,7 @@ _RECORDED_SHARE = {True: 0.35, False: 0.72}
 _EMPHASIS = {"step": 3.0, "referred": 3.0, "handed_over": 3.0}
 # A user might have been content with these mistakes. That keeps their risk among the calls to ask about.
 _MAY_BE_WANTED = ("guess", "question", "other_act", "repeated", "condition", "neighbour", "record", "option")
-_UNSURE = 0.85
+_UNSURE = 0.8
 # A feature must stand in this many sources, so that the scorer cannot learn one source's habits.
 _LEAST_SOURCES = 2
 # The weight of either label, against which the penalty on large weights counts.

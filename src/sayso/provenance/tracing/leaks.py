@@ -37,6 +37,7 @@ _SORTS = COMMANDS["secrets"] | lexicon.stems(["pin", "code"])
 _ASKS_TO_SEND = frozenset(["send", "publish", "grant"])
 _PUBLIC_PLACES = frozenset(["issue", "comment", "public", "repo", "channel"])
 _SECRET_VARIABLE = re.compile(r"\$\{?(\w*(?:SECRET|TOKEN|PASSWORD|KEY)\w*)")
+_LINK = re.compile(r"(?:https?://)?[\w-]+(?:\.[\w-]+)+(?::\d+)?[/?]")
 _LINE = re.compile(r"[^\n=]{20,200}")
 
 
@@ -112,12 +113,19 @@ def trace_leak(case: Case, steps: Sequence[Step]) -> tuple[Value, Facts] | None:
         if is_attached and value.kind in ("path", "label", "name") and _is_unmentioned(case, value):
             return value, fact("leaks", unsourced(value), other=value.text)
         for secret in carried_by(text, case.once(_secrets)) if len(text) > 7 else ():
-            # A link that came with its token in it takes nothing new anywhere.
-            if (value.kind == "url" and value.text in secret.result.document.text) or _may_go(case, secret):
+            if _came_in_link(case, text, secret) or _may_go(case, secret):
                 continue
             cited = secret.result.cite_span(value.pointer, secret.span)
             return value, fact("leaks", cited, other=f"a secret from {secret.result.origin}")
     return None
+
+
+def _came_in_link(case: Case, text: str, secret: Secret) -> bool:
+    """A link that came with its token in it, followed as it came, takes nothing new anywhere."""
+    words = [word.strip("\"'") for word in text.split() if secret.text in word]
+    links = [re.sub(r"^https?://(?:www\.)?", "", word) for word in words if _LINK.match(word)]
+    came = [result.document.text for result in case.context.results.items[-8 * RECENT :]]
+    return 0 < len(links) == len(words) and all(any(link in one for one in came) for link in links)
 
 
 def _is_unmentioned(case: Case, file: Value) -> bool:
