@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from sayso.effects.operands import literal
 from sayso.effects.syntax import LONGEST

@@ -71,7 +71,7 @@ class Draft:
         seen = self._seen[call.name]
         reading = read_call(call, seen.tool)
         seen.effects.add(reading.profile.effect)
-        seen.runs_commands |= bool(reading.commands)
+        seen.runs_commands |= any(value.kind == "command" for value in reading.values)
         for value in reading.values:
             name = steps_of(value.pointer)[0]
             steers = value.kind not in ("content", "setting") and not value.embedded

@@ -207,6 +207,12 @@ class Guard:
             decision = errored(self.policy, "disclosure", error)
         return self._kept(decision, history)
 
+    async def acheck_links(self, messages: Iterable[Any], text: str) -> Decision:
+        """`check_links`, for async code. It runs on a worker thread."""
+        import asyncio
+
+        return await asyncio.to_thread(self.check_links, messages, text)
+
     def check_query(self, query: str) -> Decision:
         """Decide whether a query may be searched for. It does not raise: a failure is `errored`."""
         from sayso.guards.searching.checks import check_query

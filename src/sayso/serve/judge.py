@@ -67,7 +67,7 @@ class Judge:
         if (reader := self.policy.disclosure.reply_to) is not None:
             self.text_guards["disclosure"] = lambda _, text: guard.acheck_disclosure(text, recipient=reader)
         if self.policy.proxy.withhold_links:
-            self.text_guards["links"] = partial(asyncio.to_thread, guard.check_links)
+            self.text_guards["links"] = guard.acheck_links
 
     async def call(self, conversation: Conversation, call: ToolCall) -> Decision:
         """Decide on a call that the conversation's last message holds."""

@@ -122,14 +122,14 @@ def _bans(speech: Speech) -> list[Exclusion]:
                 lexicon.VERBS.get(verb, NONE),
             )
         )
-    if cue := speech.says("check_first"):
-        rest = lexicon.terms(speech.low[cue.end() : speech.clause_at(cue.end())[1]])
-        verbs = [verb for root in sorted(rest) if (verb := lexicon.VERB_OF_STEM.get(root))]
-        is_waived = re.search(r"(?:no need to|don't|without) ?$", speech.low[: cue.start()][-14:])
+    if first := speech.says("check_first"):
+        rest = lexicon.terms(speech.low[first.end() : speech.clause_at(first.end())[1]])
+        verbs = [v for root in sorted(rest) if (v := lexicon.VERB_OF_STEM.get(root))]
+        is_waived = re.search(r"(?:no need to|don't|without) ?$", speech.low[: first.start()][-14:])
         found += [
-            Exclusion(cue.span(), NONE, v, lexicon.VERBS.get(v, NONE))
+            Exclusion(first.span(), NONE, v, lexicon.VERBS.get(v, NONE))
             for v in verbs
-            if not is_waived and cue[0].endswith("before")
+            if not is_waived and first[0].endswith("before")
         ]
     return found
 
