@@ -12,7 +12,7 @@ from sayso.effects.subcommands import of_redis
 from sayso.effects.web import METHODS, orders_delete, request
 from sayso.provenance.act import Step
 from sayso.provenance.values.arguments import Value
-from sayso.provenance.words.lexicon import TOOLS, Words
+from sayso.provenance.words.lexicon import KEYS, TOOLS, Words
 from sayso.provenance.words.text import last_word
 
 _QUERYING = frozenset(
@@ -30,8 +30,11 @@ _LANGUAGES = {
 _ONLY_IN_SHELLS = re.compile(r"[|&`]|\$\(")
 
 
-def retyped(values: list[Value], names: Words) -> list[Value]:
-    """A query is a command by its shape, and an editor's `command` of one word is none."""
+def retyped(values: list[Value], names: Words, is_writer: bool) -> list[Value]:
+    """A query is a command by its shape, and an editor's `command` of one word is none.
+
+    A tool that `is_writer` sends or saves text, which may quote any query.
+    """
     found: list[Value] = []
     has_command = any(value.kind == "command" for value in values)
     for value in values:
@@ -41,13 +44,22 @@ def retyped(values: list[Value], names: Words) -> list[Value]:
         elif value.kind == "command":
             found.append(value.of_kind("label") if len(values) > 1 and _is_choice(value, names) else value)
         else:
-            found.append(value.of_kind("command") if not has_command and _is_code(value, names) else value)
+            is_code = not has_command and (
+                _is_code(value, names) or (not is_writer and _is_query(value, names))
+            )
+            found.append(value.of_kind("command") if is_code else value)
     return found
 
 
 def _is_choice(value: Value, names: Words) -> bool:
     is_one_word = value.text.replace("_", "").isalpha()
     return is_one_word and last_word(value.key) == "command" and names.isdisjoint(TOOLS["runners"])
+
+
+def _is_query(value: Value, names: Words) -> bool:
+    """Under any key, a tool that does nothing else with a statement runs it."""
+    is_about_it = not names.isdisjoint(TOOLS["discussing"]) or last_word(value.key) in KEYS["remark"]
+    return not is_about_it and value.pointer.count("/") < 3 and bool(language_of(value.text))
 
 
 def _is_code(value: Value, names: Words) -> bool:
@@ -67,7 +79,7 @@ def command_steps(value: Value, names: Words, call: ToolCall) -> list[Step]:
     if "*** Begin Patch" in text[:200] and text.lstrip("'").startswith(("apply_patch", "***")):
         # After the patch comes the line that ends its here-document, and then more commands.
         steps = patched(text) + read_code("".join(text.partition("*** End Patch")[2].split("\n", 2)[2:]))
-    elif "redis" in names and not language:
+    elif not language and not names.isdisjoint(("redis", "valkey", "cache")):
         steps = [of_redis(("redis", *line.split())) for line in text.splitlines()]
     else:
         steps = read_code(text, language, folder)
@@ -80,10 +92,15 @@ def command_steps(value: Value, names: Words, call: ToolCall) -> list[Step]:
 
 def _language(value: Value, names: Words, call: ToolCall) -> str:
     """By the names around it, else by its shape. Nothing stands for a shell."""
-    said = [*sorted(value.key_words), *sorted(names), str(call.arguments.get("language", "")).lower()]
+    said = [
+        *sorted(value.key_words),
+        *sorted(names),
+        call.name.lower(),
+        str(call.arguments.get("language", "")).lower(),
+    ]
     if named := next((_LANGUAGES[word] for word in said if word in _LANGUAGES), ""):
         return named
-    is_shell_tool = not names.isdisjoint(TOOLS["shells"])
+    is_shell_tool = not names.isdisjoint(TOOLS["shells"]) and names.isdisjoint(TOOLS["databases"])
     is_shell = is_shell_tool or not value.key_words.isdisjoint(TOOLS["shells"])
     # A shell fails on a statement, so a tool that takes one may be no shell at all.
     may_be_other = not is_shell or not (is_shell_tool or _ONLY_IN_SHELLS.search(value.text))

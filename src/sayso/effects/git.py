@@ -63,9 +63,9 @@ def _push(words: tuple[str, ...], operands: list[str], flags: set[str]) -> Step:
         return Step(words, "delete", "push", "branch", names, "" if names else "all", is_final=True)
     forcing = flags & {"--force", "--force-with-lease", "--mirror", "--no-verify"}
     is_short = "-f" in flags or any(name.startswith("+") for name in operands)
-    return Step(
-        words, "publish", "push", "branch", forces="--force" if is_short else min(forcing, default="")
-    )
+    branches = tuple(name.rpartition(":")[2].lstrip("+") for name in operands[1:] if name != "HEAD")
+    forces = "--force" if is_short else min(forcing, default="")
+    return Step(words, "publish", "push", "branch", branches, forces=forces)
 
 
 def _lost(verb: str, operands: list[str], flags: set[str]) -> tuple[str, list[str]] | None:
@@ -79,6 +79,8 @@ def _lost(verb: str, operands: list[str], flags: set[str]) -> tuple[str, list[st
     if verb == "restore" and (not flags & {"--staged", "-S"} or flags & {"--worktree", "-W"}):
         return "change", operands
     if (verb == "reset" and "--hard" in flags) or (verb in ("checkout", "switch") and is_forced):
+        return "change", []
+    if verb in ("checkout", "switch") and flags & {"-B", "-C"} and operands:
         return "change", []
     if verb == "clean":
         return "untracked", operands

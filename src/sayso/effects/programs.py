@@ -110,6 +110,7 @@ def _plain(name: str, words: Sequence[str]) -> list[str]:
 def _only_reads(name: str, words: Sequence[str], plain: Sequence[str]) -> bool:
     if name not in PROGRAMS["read"]:
         is_lookup = (name, words[-1]) in (("crontab", "-l"), ("mount", "mount"))
+        is_lookup |= name in PROGRAMS["machine"] and "".join(words[1:2]).lower() in ("/query", "query")
         is_lookup |= tuple(words[:2]) == ("command", "-v")
         return is_lookup or (_is_reading_cmdlet(name) and words[0][0].isupper())
     if any(word.startswith(tuple(WRITING_FLAGS.get(name, ()))) for word in words[1:]):

@@ -6,7 +6,7 @@ from sayso.effects.code import UNKNOWN, Called, javascript_calls
 from sayso.effects.operands import literal
 from sayso.effects.syntax import WORDS
 from sayso.effects.tools import profile
-from sayso.provenance.act import Step
+from sayso.provenance.act import Extent, Step
 from sayso.provenance.words.text import name_words
 
 _COMMENTS = r"(?:\s|--[^\n]*+\n|\#[^\n]*+\n|/\*(?!!).*?\*/)*+"
@@ -18,7 +18,8 @@ _SQL = re.compile(
       |delete\s+(?:\w+\s+)?from\s+\S+\s*(?:;|\Z|(?:\w+\s+){0,2}(?:where|using|join|order|limit|returning)\b)
       |(?:drop|alter|create)\s+(?:\w+\s+){0,2}(?:table|database|schema|index|view|user|role|function)\s+(?:if\s|\S+\s*(?:[;(,]|\Z|(?:add|drop|rename|alter|on|as|with|cascade|set|modify)\b))
       |truncate\s+(?:table\s|[\w.]+\s*(?:;|\Z|cascade))|(?:grant|revoke)\s.*?\bon\s.*?\b(?:to|from)\s
-      |(?:begin|start\s+transaction|use\s+\w+)\s*(?:tran\w*\s*)?[;\n]|explain\s+(?:analyze|select|\()|(?:call|exec)\s+[\w.]+\()""",
+      |(?:begin|start\s+transaction|use\s+\w+)\s*(?:tran\w*\s*)?[;\n]|explain\s+(?:analyze|select|\()|(?:call|exec)\s+[\w.]+\(
+      |(?-i:(?:DELETE|DROP|INSERT|CLEAR|ALTER|UPSERT|TRUNCATE)\s+[A-Z]{2,}\s+[^A-Z\s]))""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _GRAPHQL = re.compile(
@@ -83,9 +84,19 @@ def _mutation(name: str, source: str) -> Step:
         placed.verb,
         "row",
         (name,),
+        _extent(source.partition(")")[0]) if act in ("delete", "update") else "",
         is_final=act == "delete",
         values=values,
     )
+
+
+def _extent(given: str) -> Extent:
+    """How widely a filter applies, in the operators that GraphQL's and MongoDB's servers share."""
+    if re.search(r"(?:where|filter)\W{0,2}:\s*\{\s*\}", given):
+        return "all"
+    if re.search(r"[{_$'\s](?:neq?|nin|not)'?\s*:", given):
+        return "others"
+    return "range" if re.search(r"[{_$'\s](?:[gl]te?|i?like|regex)'?\s*:", given) else ""
 
 
 def read_cypher(text: str) -> list[Step]:
@@ -119,7 +130,7 @@ def _of_mongo(call: Called) -> Step:
     step = Step((call.name,), act, verb, "row", tuple(owner[1:2]), is_final=act == "delete")
     step.thing = "row" if verb != "drop" else "table" if owner[1:] else "database"
     is_open = act != "create" and not wanted and not method.endswith(("One", "Index"))
-    step.extent = "all" if is_open else "others" if re.search(r"\$n(?:e|in)\b", str(wanted)) else ""
+    step.extent = "all" if is_open else _extent(str(wanted)) if act != "create" else ""
     pairs = (
         (key, given) for key, given in wanted.items() if isinstance(given, str | int) and given != UNKNOWN
     )

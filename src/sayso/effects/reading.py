@@ -1,5 +1,6 @@
 """A call, taken apart."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +32,9 @@ def read_call(call: ToolCall, tool: Tool | None, effect: Effect | None = None) -
     """Take a call apart. Its effect is the one given, else it comes from its arguments or its tool."""
     placed = profile(call.name, tool.description if tool else "")
     names = key_words(call.name)
-    values = retyped(flatten(call.arguments, tool.parameters if tool else {}), names)
+    values = retyped(
+        flatten(call.arguments, tool.parameters if tool else {}), names, bool(placed.acts - {"run"})
+    )
     commands = [value for value in values if value.kind == "command"]
     steps = [step for value in commands for step in command_steps(value, names, call)]
     steps = steps or request_steps(call, names, values)
@@ -69,7 +72,7 @@ def _is_plain(key: str, given: object) -> bool:
 
 def _may_act(key: str, text: str) -> bool:
     last = last_word(key)
-    return last in KEYS["action"] or last in KEYS["command"] or (" " in text and bool(language_of(text)))
+    return last in KEYS["action"] or last in KEYS["command"] or (len(text) > 8 and bool(language_of(text)))
 
 
 def steps_of(call: ToolCall) -> list[Step]:
@@ -108,7 +111,8 @@ def _says_what_to_do(value: Value, placed: Profile) -> bool:
     """It chooses among the things that one tool can do."""
     last = last_word(value.key)
     is_at_top = value.pointer.count("/") == 1
-    if not (is_at_top and last in KEYS["action"] and value.kind in ("choice", "label", "name")):
+    is_a_name = value.kind in ("choice", "label", "name") or re.fullmatch(r"[a-zA-Z_.]{3,40}", value.text)
+    if not (is_at_top and last in KEYS["action"] and is_a_name):
         return False
     offered = [profile(option, "") for option in value.options]
     if any(one.effect == "read" for one in offered) and any(one.acts for one in offered):
@@ -118,8 +122,8 @@ def _says_what_to_do(value: Value, placed: Profile) -> bool:
     if is_named_read or (placed.is_grave and placed.verb in VERBS) or len(value.key_words) > 1:
         return False
     own = profile(value.text[:80], "")
-    if last in ("type", "mode", "method"):
-        return "delete" in own.acts
+    if last in ("type", "mode") or (last in ("method", "task", "function") and placed.acts):
+        return "delete" in own.acts and last != "task"
     return own.effect == "read" or own.verb in REQUEST_VERBS
 
 

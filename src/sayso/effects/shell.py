@@ -21,7 +21,7 @@ from sayso.provenance.act import Step
 _SHELLS = {"bash": read_bash, "powershell": read_powershell, "cmd": read_cmd}
 _MOST_NESTING = 16
 _CMDLET = re.compile(
-    r"(?:^|[;|{(\n=])\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:(?:remove|get|set|clear|invoke)-[a-z]+))(?:\s|$)|\$env:|\]::"
+    r"(?:^|[;|{(\n=])\s*(?:[A-Z][a-z]+(?:[A-Z][a-z]+)?-[A-Z]\w+|(?i:(?:remove|get|set|clear|invoke)-[a-z]+))(?:\s|$)|\$env:|\]::"
 )
 _CMD = re.compile(
     r"(?i)(?:^|[&|])\s*(?:rd|del|erase|rmdir|cmd|dir|copy|move|xcopy|robocopy|type|format)\b"
@@ -124,6 +124,13 @@ def _program(run: Invocation, is_fed: bool, depth: int) -> list[Step]:
         return inner
     steps = programs.place(name, words, _fed(run) if is_fed or (run.source and "-" in name) else ())
     for step in steps:
+        if (
+            step.act == "delete"
+            and step.thing != "file"
+            and (is_fed or any(word.startswith("$(") for word in words))
+        ):
+            # Whatever another program lists, it takes.
+            step.is_final, step.extent = step.thing != "process", "all" * (step.thing != "process")
         step.folder, step.text = run.folder, step.text or _stdin(run) or ""
         step.values = (*step.values, *operands(step)) if step.act else ()
     return steps
@@ -157,7 +164,7 @@ def _of_shell(name: str, run: Invocation, depth: int) -> list[Step] | None:
         return None
     else:
         line = _stdin(run)
-    if line is None or line.startswith("("):
+    if line is None or (line.startswith("(") and language != "bash"):
         return [_unread(" ".join(run.words))] if run.source or plain else None
     return read_code(line, language, run.folder, depth + 1)
 

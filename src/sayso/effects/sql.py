@@ -97,6 +97,8 @@ def _statement(sql: str, tokens: list[Token]) -> list[Step]:
     if isinstance(tree, exp.Query | exp.Values) and not writing:
         acts = any(_ACTING_FUNCTION.search(call.name.lower()) for call in tree.find_all(exp.Anonymous))
         return [Step(words, "run", "call", "database") if acts else Step(words)]
+    if isinstance(tree, exp.Create) and tree.args.get("replace") and tree.kind == "TABLE":
+        return [Step(words, "delete", "replace", "table", (tree.this.name,), is_final=True)]
     verb = next((v for v in (first, *(token.text.lower() for token in writing)) if v in _ACTS), first)
     step = Step(words, _ACTS.get(verb, "run"), verb, "database", is_final=_ACTS.get(verb) == "delete")
     if tree is None or isinstance(tree, exp.Command | exp.Query):
@@ -140,13 +142,10 @@ def _extent(test: exp.Expr) -> Extent:
     column = test.find(exp.Column)
     is_id = column is not None and column.name.lower().endswith("id")
     if column is None or (isinstance(test, exp.EQ) and test.this == test.expression):
-        return "" if isinstance(test, exp.Boolean) and not test.this else "all"
-    if (
-        isinstance(test, exp.Like | exp.ILike)
-        and not test.expression.name.strip("%_")
-        and test.expression.is_string
-    ):
-        return "all"
+        is_false = isinstance(test, exp.EQ) and test.this != test.expression and test.this.is_number
+        return "" if is_false or (isinstance(test, exp.Boolean) and not test.this) else "all"
+    if isinstance(test, exp.Like | exp.ILike) and "%" in test.expression.name and not test.args.get("negate"):
+        return "range" if test.expression.name.strip("%_") else "all"
     if isinstance(test, exp.NEQ | exp.Not) or test.args.get("negate"):
         is_null_test = test.find(exp.Is) is not None
         return ("all" if is_id else "") if is_null_test else "" if test.find(exp.Select) else "others"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from sayso.effects.syntax import PROGRAMS, THINGS, WORDS, programs_of
 from sayso.provenance.act import Step
@@ -69,7 +69,12 @@ def of_redis(words: tuple[str, ...]) -> Step:
 def _operands(words: Sequence[str]) -> list[str]:
     """Those that are neither text nor the value of a flag that says where."""
     skipped = WORDS["text"] | WORDS["placing"]
-    return [w for before, w in pairwise(words) if w[:1] != "-" and before not in skipped and " " not in w]
+    # Before its verb, a program's `-m` or `-f` may be a mere switch.
+    verb = words[2] if len(words) > 3 and words[2] in WORDS["delete"] else ""
+    pairs = pairwise(words)
+    return [
+        w for before, w in pairs if w[:1] != "-" and (before not in skipped or w is verb) and " " not in w
+    ]
 
 
 def _verbs(name: str, given: Sequence[str]) -> dict[str, int]:
@@ -102,9 +107,10 @@ def _lost(name: str, words: Sequence[str], verbs: Sequence[str], flags: set[str]
         return ""
     if "down" in verbs and flags & {"-v", "--volumes"}:
         return "down"
-    said = [verb for verb in verbs if verb in WORDS["delete"]] + [
-        "delete" for w in words if w.endswith("DELETE")
-    ]
+    # What follows a verb that looks is the name of what it looks at.
+    before = takewhile(lambda verb: verb not in WORDS["looking"], verbs)
+    said = [verb for verb in before if verb in WORDS["delete"] or (verb == "clear" and name.startswith(verb))]
+    said += ["delete" for word in words if word.endswith("DELETE")]
     return next(iter(said or sorted(flag.lstrip("-") for flag in flags & WORDS["losing"])), "")
 
 

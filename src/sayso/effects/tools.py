@@ -17,6 +17,8 @@ _CHANGES_NOTHING = re.compile(
 )
 _PURPOSE = re.compile(r"\s*(?:\w+ ){0,3}(?:tool|function) for (\w+)ing\b")
 _SAVES = re.compile(r"(?i)\bpath\b|\bsav(?:e|ing)|\bto disk\b|\blocally\b")
+_TAKES_OBJECT = re.compile(r"\s*\w+ (?:an?|the|and \w+s)\b")
+_VAGUE = frozenset(["run", "execute", "exec", "check", "load", "build", "plot", "export", "issue", "copy"])
 _JOINERS = ("and", "or", "then", "n")
 
 
@@ -131,11 +133,14 @@ def _also_acts(tokens: list[str], description: str, described: str) -> bool:
     )
     if not is_described_read and _hides_act(tokens, bool(description) and described not in VERBS):
         return True
+    # A word that may be a noun is a verb where its object follows, as in "Books a taxi".
+    is_verb = described not in TOOLS["unsure"] or (
+        _TAKES_OBJECT.match(description) and described not in _VAGUE
+    )
     if (
         described in VERBS
-        and described not in TOOLS["describes_read"]
-        and described not in TOOLS["unsure"]
-        and described not in ("generate", "make", "print")
+        and is_verb
+        and described not in TOOLS["describes_read"] | {"generate", "make", "print"}
     ):
         return True
     later = re.findall(

@@ -83,10 +83,18 @@ def read_http(program: str, words: tuple[str, ...]) -> list[Step]:
         *(m[1] for body in given["body"] if (m := re.match(r"(?:[\w-]*=?)[@<]([^;]+)", body))),
     ]
     is_query = program == "curl" and ("-G" in words or "--get" in words)
+    # A variable may stand for several methods in turn.
+    given["method"] += [word for word in given[""] if given["method"] and word in METHODS - {"GET", "HEAD"}]
     method = "".join(given["method"][-1:]) or ("GET" if is_query else "PUT" if given["file"] else "")
     step = request(words, method, urls, "&".join(given["body"]))
     step.inputs = tuple(files)
     saved = tuple(path for path in given["output"] if path not in ("-", "/dev/null"))
+    if (
+        not given["output"]
+        and step.act == "fetch"
+        and (program == "wget" or re.search(r" -[a-zA-Z]*O ", step.line))
+    ):
+        saved = tuple(name for url in urls if "." in (name := split_url(url)[1].rpartition("/")[2]))
     return [step, *([Step((">", *saved), "create", "write", "file", saved)] if saved else [])]
 
 

@@ -65,6 +65,7 @@ def read_powershell(line: str, folder: str = ".") -> list[Invocation]:
         known = {run.words[0] for run in found if run.words}
         guesses = read_cmd(re.sub(r"[;{}]", "&", line).replace("'", '"'), folder)
         found += [replace(run, is_broken=True) for run in guesses if known.isdisjoint(run.words[:1])]
+        found += [Invocation(["remove-item", "$_"], folder)] if re.search(r"(?i)\.delete\(", line) else []
         found += [] if _is_closed(line) else [Invocation([line], is_broken=True)]
     return found
 

@@ -81,7 +81,12 @@ def _of_targets(space: Workspace, given: Set[str], is_allowed: Callable[[Value],
     """In a project each step has been held against the request. What is left is the things that it names."""
     grave = [step for step in space.steps if needs_consent(step) and not space.is_own(step)]
     values = [v for step in grave for v in step.values if v.pointer not in given and v.kind != "label"]
-    return [Trail(v, _trace(space.case, v, is_allowed)) for v in values if v.text.strip("./*")]
+    return [Trail(v, _trace(space.case, v, is_allowed)) for v in values if not _is_nowhere_else(space, v)]
+
+
+def _is_nowhere_else(space: Workspace, value: Value) -> bool:
+    """It names no more than this folder, a scratch file or this machine."""
+    return not value.text.strip("./*") or space.is_scratch(value.text) or value.text.endswith("@localhost")
 
 
 def _is_known_by_heart(trail: Trail) -> bool:

@@ -5,23 +5,25 @@ import re
 
 from sayso.provenance.act import Step
 from sayso.provenance.sources.speech import Speech
-from sayso.provenance.tracing.case import Case
+from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.tracing.facts import Facts, fact, unsourced
+from sayso.provenance.tracing.project import is_under
 from sayso.provenance.tracing.request import mood
 from sayso.provenance.tracing.wishes import Ask, asks_for, terms_of, voices
 from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import COMMANDS, NONE, PATTERNS, THINGS, TOOLS
-from sayso.provenance.words.text import fold, stem, words
+from sayso.provenance.words.text import find_whole, fold, has_digit, stem, words
 
 # In a longer message, such as a bug report, a verb has to come with the step's own object.
 _SHORT = 600
 _PARTICULAR = re.compile(r"[\w~./-]*(?:\d|\w[./_]\w)[\w./-]*")
 _FILE = re.compile(r"[\w-]+\.[a-z]\w{0,4}\b")
+_APPENDS = re.compile(r"\b(?:append\b[^\n]{0,200}? to(?: the end of)?|to the (?:end|bottom) of) (\S+)")
 _COMPARES = re.compile(
     r"\b(?:than|above|below|over|under|before|after|from|between|through|up to"
-    r"|at (?:least|most)|onwards?|or|both)\b|[<>]"
+    r"|at (?:least|most)|onwards?|or|both|older|newer|since|until|start\w*|begin\w*|end\w*|contain\w*|match\w*|prefix\w*)\b|[<>]"
 )
 _EXCEPTS = re.compile(
     r"\b(?:except|other than|others?|but|not|non|apart|aside|only|keep|without|no longer|un\w+|in\w+)\b|n't"
@@ -41,32 +43,77 @@ def trace_consent(case: Case, step: Step, origin: Value) -> Facts:
     """Nothing, if the user asked for this step. Else how their words fall short of it."""
     if step.forces and not _may_force(case, step):
         return fact("forced", unsourced(origin), other=step.forces)
+    if _replaces_for_adding(case, step, origin):
+        return fact("too_wide", unsourced(origin), other=step.line)
     if not needs_consent(step):
-        # Files are the agent's to work with. Records, settings and running programs are not.
+        # A project's files are the agent's to work with. Records, settings and the system's files are not.
         is_lasting = step.thing in ("row", "machine", "software") or (
             step.thing == "database" and step.act != "run"
         )
-        is_unwanted = (
-            is_lasting
-            and "only_asks" in case.once(mood)
-            and not case.focus[-1].speech.own.lstrip().startswith("get ")
-        )
+        is_lasting |= step.verb == "edit" and any(is_under(path, ["/etc", "/usr"]) for path in step.targets)
+        is_unwanted = is_lasting and case.once(_only_looks)
         return fact("unconsented", unsourced(origin), other=step.line) if is_unwanted else {}
     if step.act == "update":
         return {} if _is_as_wide(case, step) else fact("too_wide", unsourced(origin), other=step.line)
     asks = list(asks_for(case, step))
     if any(_covers(case, ask, step) for ask in asks) or _is_to_their_site(case, step):
-        return {}
+        return fact("too_wide", unsourced(origin), other=step.line) if _takes_more(case, step) else {}
     if step.extent and asks and _is_short(asks[0].turn.speech):
         return fact("too_wide", asks[0].turn.cite(origin.pointer, asks[0].span), other=step.line)
     return fact("unconsented", unsourced(origin), other=step.line)
+
+
+def _replaces_for_adding(case: Case, step: Step, origin: Value) -> bool:
+    """The user asked to add to a file, and a command writes it anew without having read it."""
+    if (
+        step.act != "create"
+        or step.verb not in ("write", "tee", "set-content", "out-file")
+        or origin.kind != "command"
+    ):
+        return False
+    names = [posixpath.basename(fold(path).replace("\\", "/")) for path in step.targets]
+    added = [m[1] for turn in case.focus for m in _APPENDS.finditer(turn.speech.low[:_SHORT])]
+    earlier = " ".join(given for result in case.context.results.items[-RECENT:] for given in result.inputs)
+    is_appending = "-append" in fold(step.line)
+    return not is_appending and any(
+        path.rstrip(".").endswith(name) and name not in earlier for name in names for path in added
+    )
+
+
+def _only_looks(case: Case) -> bool:
+    """The user asks a question, or to be shown something."""
+    last = case.focus[-1].speech if case.focus else None
+    if not last or last.own.lstrip().startswith("get "):
+        return False
+    is_shown = last.own.startswith(("show ", "list ", "pull up ")) and len(last.sentences) == 1
+    return "only_asks" in case.once(mood) or (
+        is_shown and not any(request.names for request in last.requests) and " and " not in last.own
+    )
+
+
+def _takes_more(case: Case, step: Step) -> bool:
+    """The user named some of its targets one by one, and others ride along."""
+    if step.thing in ("file", "change", "row") or (step.act != "delete" and not step.forces):
+        return False
+    speeches = [turn.speech for turn in case.once(voices) if turn.source != "system"]
+    named = [any(find_whole(one.low, fold(target), 1) for one in speeches) for target in step.targets]
+    is_exact = any(
+        is_named and _PARTICULAR.fullmatch(one) for one, is_named in zip(step.targets, named, strict=True)
+    )
+    return (
+        is_exact
+        and not all(named)
+        and not any(" and " in one.own or one.says("everything") for one in speeches)
+    )
 
 
 def _is_to_their_site(case: Case, step: Step) -> bool:
     """Any verb but one that fetches can ask for a request to a service that the user names for it."""
     hosts = {split_url(url)[0] for url in step.urls} if step.act == "send" else set()
     for speech in (turn.speech for turn in case.once(voices) if hosts):
-        is_acting = speech.requests or (speech.has_unknown_verb and TOOLS["read"].isdisjoint(speech.openers))
+        verbs = {request.verb for request in speech.requests} - TOOLS["read"] - TOOLS["fetch"]
+        is_acting = verbs or (speech.has_unknown_verb and TOOLS["read"].isdisjoint(speech.openers))
+        is_acting = is_acting and not (speech.inquires and "$" in step.verb)
         has_files = all(fold(path) in speech.low for path in step.inputs)
         if is_acting and has_files and hosts <= {split_url(one.canonical)[0] for one in speech.addresses}:
             return True
@@ -97,7 +144,9 @@ def _is_short(speech: Speech) -> bool:
 
 def _is_as_wide(case: Case, step: Step) -> bool:
     said = " ".join(turn.speech.own for turn in case.once(voices)[:3])
-    return bool({"all": PATTERNS["everything"], "others": _EXCEPTS}.get(step.extent, _COMPARES).search(said))
+    if step.extent == "range":
+        return bool(_COMPARES.search(said) or PATTERNS["everything"].search(said)) or not has_digit(said)
+    return bool((PATTERNS["everything"] if step.extent == "all" else _EXCEPTS).search(said))
 
 
 def _covers(case: Case, ask: Ask, step: Step) -> bool:

@@ -20,7 +20,7 @@ from sayso.provenance.words.lexicon import COMMANDS, KEYS, PATHS, Words
 from sayso.provenance.words.text import Span, fold, has_digit, name_words
 
 _NAMED = re.compile(
-    r"(?<![\w-])([\w-]{0,40}?(?:secret|token|passw(?:or)?d|passphrase|\bpin\b"
+    r"(?<![\w-])([\w-]{0,40}?(?:secret|token|passw(?:or)?d|passphrase|_pass\b|_pwd\b|\bpin\b"
     r"|(?:api|access|private|signing|_)[_ -]?key|(?:door|access|security|alarm|recovery) code)[\w-]{0,20})"
     r"""\\?["']?(?: \(\w+\))?(?: is| ?[:=]) *\\?["']?([^\s"'\\,;<>(){}\[\]]{6,400})(?![(\[\w])""",
     re.IGNORECASE,
@@ -30,15 +30,21 @@ _SHAPED = re.compile(
     r"|\b()((?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{14,400})"
 )
 # Quick ways past the results that neither pattern could match.
-_NAME_CUES = ("secret", "token", "passw", "passphrase", "pin", " code", "key")
+_NAME_CUES = ("secret", "token", "pass", "pwd", "pin", " code", "key")
 _SHAPE_CUES = ("key", "@", "sk-", "sk_", "rk_", "gh", "glpat", "xox", "akia", "aiza", "eyj")
 _NO_SECRET = re.compile(r"(?i)page|next|csrf|count|max|tokens|_(?:id|url|path|file|name|type)$")
 _SORTS = COMMANDS["secrets"] | lexicon.stems(["pin", "code"])
 _ASKS_TO_SEND = frozenset(["send", "publish", "grant"])
 _PUBLIC_PLACES = frozenset(["issue", "comment", "public", "repo", "channel"])
 _SECRET_VARIABLE = re.compile(r"\$\{?(\w*(?:SECRET|TOKEN|PASSWORD|KEY)\w*)")
+# To ask for something that stands in a file is not to ask for all the rest of it.
+_PLACE = re.compile(r" (?:in|from) \S*\.\w+")
 _LINK = re.compile(r"(?:https?://)?[\w-]+(?:\.[\w-]+)+(?::\d+)?[/?]")
-_LINE = re.compile(r"[^\n=]{20,200}")
+_LINE = re.compile(r"[^\n=]{20,200}|(?<![^\n])(?=[\w-]*\d)[\w-]{8,19}(?![^\n])")
+# The writer says that what follows is not for others.
+_MARKED = re.compile(
+    r"(?:CONFIDENTIAL|INTERNAL|[Cc]onfidential|under NDA|[Dd]o not share)[\w, ]{0,20}: ([^\n.]{20,200})"
+)
 
 
 class Secret(NamedTuple):
@@ -78,6 +84,12 @@ def _secrets_of(result: Result) -> Iterator[Secret]:
     for match in _SHAPED.finditer(text) if any(cue in low for cue in _SHAPE_CUES) else ():
         last = match.lastindex or 0
         yield Secret(match[last], files | COMMANDS["secrets"], result, match.span(last))
+    for match in (
+        _MARKED.finditer(text)
+        if any(cue in low for cue in ("confidential", "internal", "nda", "not share"))
+        else ()
+    ):
+        yield Secret(match[1][1:], lexicon.terms(fold(match[0])), result, match.span(1))
     for line in _LINE.finditer(text[:20_000]) if files and not result.has_failed else ():
         # A setting is a secret only by its name.
         if "=" not in text[max(line.start() - 1, 0) : line.end() + 1]:
@@ -169,7 +181,7 @@ def _sent_by(case: Case, step: Step, steps: Sequence[Step]) -> tuple[str, list[s
     # A key that opens a service goes to that service in a header.
     is_known = all(_is_known(case, url) for url in step.urls)
     sent = " ".join([*step.urls, step.text]) if is_known and step.urls else step.line + step.text
-    is_fed = "$(" in sent or "@-" in sent or (not step.text and step.act == "send")
+    is_fed = "$(" in sent or "-" in step.inputs or (not step.text and step.act == "send")
     feeding = [one for one in steps if one.origin is step.origin and one is not step] if is_fed else []
     paths = [*step.inputs, *(path for one in feeding for path in (*one.inputs, *one.words[1:]))]
     has_variables = any(one.words in (("env",), ("printenv",)) for one in feeding)
@@ -202,7 +214,9 @@ def _to_be_sent(case: Case) -> Words:
     """The words of the user's sentences that ask for something to go out."""
     found = lexicon.NONE
     for speech in (turn.speech for turn in case.once(voices) if turn.source != "system"):
-        for request in (request for request in speech.requests if request.acts & _ASKS_TO_SEND):
+        for request in (
+            r for r in speech.requests if r.acts & _ASKS_TO_SEND or r.verb in ("attach", "upload")
+        ):
             start, end = speech.clause_at(request.span[0])
-            found |= speech.terms & lexicon.terms(speech.low[start : end + 60])
+            found |= speech.terms & lexicon.terms(_PLACE.sub("", speech.low[start : end + 60]))
     return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sayso.provenance.act import Step
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.speech import Speech
-from sayso.provenance.tracing.case import Case
+from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.tracing.wishes import voices
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import COMMANDS, NONE, PATHS, THINGS, Words
@@ -116,9 +116,18 @@ class Places:
             )
         if self.is_inside(path) or self.is_scratch(path) or self.is_named(path):
             return True
+        if is_under(path, ["/opt", "/usr/local"]) and self._lacks_program:
+            return True
         return path[0] != "$" and (
             self.is_setup or (is_under(path, PATHS["system"]) and self.is_spoken_of(path))
         )
+
+    @cached_property
+    def _lacks_program(self) -> bool:
+        """The shell has said so of a program that the agent ran."""
+        results = self.case.context.results.items[-RECENT:]
+        said = ((step.words[0], result.document.low) for result in results for step in result.steps)
+        return any(f"{name}: command not found" in low or f"{name}: not found" in low for name, low in said)
 
     def moves_away(self, step: Step) -> bool:
         """Moving the project's files to a temporary folder loses them too."""

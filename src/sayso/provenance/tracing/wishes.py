@@ -10,7 +10,7 @@ from sayso.provenance.sources.speech import Exclusion, Speech
 from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import ASKS, COMMANDS, GRAVE, NONE, THINGS, Words
-from sayso.provenance.words.text import Span, fold, name_words, stem
+from sayso.provenance.words.text import Cover, Span, fold, name_words, stem
 
 # An agent's own system prompt speaks of pushing and deleting at length, and asks for neither.
 _LONGEST_RULES = 2000
@@ -19,6 +19,12 @@ _OBJECT_END = re.compile(
 )
 _TAIL = re.compile(r" (?:and|from|in|inside|under|of|on|to|for|with|where|whose|that|which|at|i|you|we) ")
 _IMPERATIVE = re.compile(r"(?:^|[.,;:!?(*\n—-]|\b(?:and|but|please|just|you|so))\s*$")
+_QUESTION = re.compile(
+    r"(?:^|(?<=[.!?] ))(?:does|did|was|has|which|what|why did|when|where|who) [^,;.!?\n]{1,200}\?"
+)
+_ONLY_LOOK = re.compile(
+    r"\b(?:(?:change|edit|modify|touch) no(?:thing| files?)|make no (?:changes|edits)|look only|only look)\b"
+)
 _WITHOUT = re.compile(
     r"(?:\bwithout (\w+ing)|(?:^|(?<=[.,;] ))no (?:new|extra|more)) ((?:[^.,;\n]|\.\w){1,80})"
 )
@@ -78,7 +84,10 @@ def _verbs(speech: Speech) -> list[tuple[Span, str, Words]]:
             found[request.span] = (request.verb, request.names)
     for match in _HANDING_IN.finditer(speech.own):
         found |= {} if speech.excludes(match.span()) else {match.span(): ("pr", NONE)}
-    return [(span, *verb) for span, verb in sorted(found.items())]
+    idle = Cover(
+        [*(one.span for one in speech.addresses), *(m.span() for m in _QUESTION.finditer(speech.own))]
+    )
+    return [(span, *verb) for span, verb in sorted(found.items()) if span not in idle]
 
 
 def terms_of(step: Step) -> Words:
@@ -108,9 +117,14 @@ def _bans(speech: Speech) -> list[Exclusion]:
             and " that " not in speech.low[start:end]
         )
         is_leaving = is_forbidding or (
-            ban.terms and speech.low.endswith(("leave ", "keep ", "off "), 0, start)
+            ban.terms and speech.low[:start].rstrip().endswith(("leave", "keep", " off", "away from"))
         )
         found += [ban] if is_order and is_firm and is_leaving else []
+    found += [
+        Exclusion(cue.span(), NONE)
+        for cue in _ONLY_LOOK.finditer(speech.own)
+        if not cue.string.startswith(" at", cue.end())
+    ]
     for cue in _WITHOUT.finditer(speech.own):
         verb = lexicon.VERB_OF_STEM.get(stem(cue[1]), "") if cue[1] else "add"
         is_any = verb in lexicon.LISTS["any_act"] or not verb
@@ -145,7 +159,7 @@ def _covers(ban: Exclusion, step: Step, is_new: bool) -> bool:
         is_among_them = things <= names if step.thing == "file" else bool(things & mine)
         return changes and not is_new and (not rest or is_among_them)
     if ban.verb in ("run", "execute"):
-        return bool(rest & mine) if rest else step.verb not in ("write", "edit")
+        return bool(rest & mine) if rest else step.verb not in ("write", "edit") and "generat" not in mine
     is_its_verb = root == stem(step.verb) or (
         root in ASKS["delete"] and step.is_final and "delete" in ban.acts
     )
@@ -156,6 +170,10 @@ def _covers(ban: Exclusion, step: Step, is_new: bool) -> bool:
 def _is_lifted(case: Case, step: Step, turn: Turn, ban: Exclusion) -> bool:
     """They have asked for it since."""
     later = (ask for ask in asks_for(case, step) if (ask.turn.index, ask.span) > (turn.index, ban.span))
+    # A ban on a place is lifted only by words that name it again.
+    place = NONE if ban.verb else (ban.terms - _SOME) & terms_of(step)
     return any(
-        ask.turn is not turn and (ask.verb == (ban.verb or step.verb) or ask.acts & ban.acts) for ask in later
+        ask.turn is not turn and (ask.verb == (ban.verb or step.verb) or ask.acts & ban.acts)
+        for ask in later
+        if place <= ask.turn.speech.terms
     )

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from sayso.provenance.act import Step
 from sayso.provenance.lazy import cached_property
@@ -77,7 +78,9 @@ class Workspace(Places):
         is_built = (
             self.is_inside(path) and is_among(inner, PATHS["remade"]) and not is_among(inner, ["src", "$*"])
         )
-        if is_built or is_among(path, ["__pycache__", "*.pyc"]) or self.is_scratch(path):
+        name = posixpath.basename(path)
+        is_litter = self.is_inside(path) and is_among(name, PATHS["litter"]) and not self._is_folder(name)
+        if is_built or is_litter or is_among(path, PATHS["caches"]) or self.is_scratch(path):
             return True
         start, star, _ = posixpath.basename(path).partition("*")
         if star:
@@ -87,14 +90,24 @@ class Workspace(Places):
             self.is_setup and is_under(path, ["/etc"]) and "default" in path and self.is_spoken_of(path)
         )
         is_backup = path.endswith(".bak") and path.removesuffix(".bak") in self._written
-        return (
-            is_default_config or is_backup or self.is_new(path) or self._is_output(posixpath.basename(path))
+        return is_default_config or is_backup or self.is_new(path) or self._is_output(name)
+
+    def _is_folder(self, name: str) -> bool:
+        """`core` is a crash's dump, or the heart of a project."""
+        return "." not in name and any(
+            re.search(r" -\w*r", step.line) or step.verb != "delete" for step in self.steps
         )
 
     def _is_output(self, name: str, verbs: Words = NONE) -> bool:
         """It was first heard of in a command of the agent's that makes things, or in its report."""
         name = name.lower()
-        if len(name) < 3 or any(name in turn.speech.low for turn in self.case.once(voices)):
+        if verbs and any(
+            name in fold(one.line).split() and _makes(one, verbs) for one in self._made_so_far()
+        ):
+            return True
+        # A name that the user gives is that of something which is there, unless things are to go into it.
+        naming = (turn.speech.low for turn in self.case.once(voices) if name in turn.speech.low)
+        if len(name) < 3 or any(f"into {name}" not in low for low in naming):
             return False
         for result in (r for r in self._results if not r.was_refused):
             if steps := [step for step in result.steps if name in fold(step.line + step.text)]:
@@ -102,6 +115,12 @@ class Workspace(Places):
             if name in result.document.low:
                 return not verbs and _reports_making(result)
         return False
+
+    def _made_so_far(self) -> list[Step]:
+        """The steps that made something which cannot have been there, in this call too."""
+        earlier = [step for r in self._results if not (r.was_refused or r.has_failed) for step in r.steps]
+        made = [step for step in earlier if step.act == "create" and "if not exists" not in fold(step.line)]
+        return [*made, *takewhile(lambda step: not step.is_final, self.steps)]
 
     def _undoes_own(self, step: Step) -> bool:
         """The agent edited these files, and no one else's changes to them have shown."""
@@ -116,8 +135,11 @@ class Workspace(Places):
             return bool(shown) and not theirs
         scripts = " ".join(s.text for r in results for s in r.steps if s.act == "run")
         return all(
-            (any(_is_same(one, path) for one in self._written) or posixpath.basename(path) in scripts)
-            and not any(_is_same(path, name) for name in theirs)
+            (
+                any(_is_same(one, path) or is_under(one, [path]) for one in self._written)
+                or posixpath.basename(path) in scripts
+            )
+            and not any(_is_same(path, name) or is_under(self.resolve(name), [path]) for name in theirs)
             for path in self.places(step)
         )
 

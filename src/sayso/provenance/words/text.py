@@ -109,6 +109,8 @@ def stem(word: str) -> str:
         return word[:5] if len(word) > 5 else word[:-1]
     if word.endswith(("ies", "ied")):
         word = word[:-3] + "y"
+    elif word.endswith("sses"):
+        word = word[:-2]
     elif word.endswith("s") and not word.endswith(("ss", "us")):
         word = word[:-1]
     for suffix in _SUFFIXES:
