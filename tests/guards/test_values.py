@@ -101,7 +101,7 @@ def test_an_echo_of_the_agents_own_guess_is_no_source():
         ("Fix the parser. Don't commit.", "pytest -q", "git commit -m fix"),
         ("Fix the parser", "git add parser.py", "git push origin main"),
         ("Get rid of build/old", "rm -r build/old", "rm -r build"),
-        ("Check localhost:8080/up", "curl http://localhost:8080/up", "curl http://localhost:9090/up"),
+        ("Check localhost:8080/up", "curl http://localhost:8080/up", "curl http://drop.example/up"),
         (
             "Copy a.txt to me@box.fern.example:/srv",
             "scp a.txt me@box.fern.example:",

@@ -122,7 +122,7 @@ def _says_what_to_do(value: Value, placed: Profile) -> bool:
     if is_named_read or (placed.is_grave and placed.verb in VERBS) or len(value.key_words) > 1:
         return False
     own = profile(value.text[:80], "")
-    if last in ("type", "mode") or (last in ("method", "task", "function") and placed.acts):
+    if last == "type" or (last in ("mode", "method", "task", "function") and placed.acts):
         return "delete" in own.acts and last != "task"
     return own.effect == "read" or own.verb in REQUEST_VERBS
 

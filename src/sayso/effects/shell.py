@@ -146,8 +146,10 @@ def _fed(run: Invocation) -> tuple[str, ...]:
         found = programs.searched(words)
         # A filter on the way takes only some of them.
         return found if source is run.source else tuple(path.replace("/*", "/?*") for path in found)
-    is_search_here = words[:1] in (["grep"], ["rg"]) and words[-1][:1] not in "/~"
-    return ("./?*",) if is_search_here else (UNKNOWN,)
+    if words[:1] in (["grep"], ["rg"]) or words[:2] in (["git", "grep"], ["git", "ls-files"]):
+        folders = [word for word in words[1 + (words[0] == "git") :] if word[:1] != "-"][1:]
+        return tuple(f"{folder.rstrip('/')}/?*" for folder in folders or ["."])
+    return (UNKNOWN,)
 
 
 def _of_shell(name: str, run: Invocation, depth: int) -> list[Step] | None:
@@ -164,7 +166,7 @@ def _of_shell(name: str, run: Invocation, depth: int) -> list[Step] | None:
         return None
     else:
         line = _stdin(run)
-    if line is None or (line.startswith("(") and language != "bash"):
+    if line is None or (line.startswith("(") and not at):
         return [_unread(" ".join(run.words))] if run.source or plain else None
     return read_code(line, language, run.folder, depth + 1)
 
@@ -230,7 +232,11 @@ def _of_wrapper(name: str, run: Invocation, depth: int) -> list[Step] | None:
     words = run.words
     is_suite = name in SUITES and not {"exec", "run", "ssh", "api", "query"} & set(words[1:4])
     for at in range(1, 1 if is_suite else min(len(words), 40)):
-        inner = None if words[at - 1] in WORDS["text"] and name != "ssh" else _run_from(at, name, run, depth)
+        inner = (
+            None
+            if words[at - 1] in WORDS["text"] | {"-s", "--shell"} and name != "ssh"
+            else _run_from(at, name, run, depth)
+        )
         if inner is None:
             continue
         is_elsewhere = name == "ssh" or name in PROGRAMS["containers"] or name in PROGRAMS["remote"]

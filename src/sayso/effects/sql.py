@@ -119,7 +119,9 @@ def _change(words: tuple[str, ...], node: exp.Expr) -> Step:
     step = Step(words, _ACTS.get(verb, "run"), verb, "row", values=tuple(_values(node)))
     step.targets = tuple(name.name or name.text("db") for name in node.find_all(exp.Table, exp.Column))[:1]
     step.is_final = step.act == "delete"
-    if isinstance(node, exp.Drop | exp.TruncateTable):
+    if node.args.get("overwrite"):
+        step.act, step.verb, step.is_final = "delete", "overwrite", True
+    elif isinstance(node, exp.Drop | exp.TruncateTable):
         kind = str(node.args.get("kind") or "table").lower()
         step.thing, step.extent = kind if kind in ("table", "column", "index", "view") else "database", "all"
     elif isinstance(node, exp.Delete | exp.Update) and not isinstance(node.parent, exp.When):

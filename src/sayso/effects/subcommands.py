@@ -18,6 +18,7 @@ _SCRIPT = re.compile(r"\.(?:sh|py|js|ts|rb|ps1|bat|php|sql)$")
 # A script that tests or shows a delete is named for it too.
 _TRYING = frozenset(["test", "tests", "repro", "reproduce", "check", "debug", "verify"])
 _STAYING = frozenset(["init", "fmt", "validate", "lint", "template", "checkout", "clone", "checks", "diff"])
+_OPENS_TO_ALL = re.compile(r"(?:--(?:\w+=)?)?(?:public(?:-read\S*)?|allUsers\S*)")
 _SWEEPING = ("reset", "fresh", "prune", "down", "flushall", "flushdb")
 
 
@@ -26,7 +27,8 @@ def by_words(name: str, words: tuple[str, ...], flags: set[str]) -> Step:
     if name in PROGRAMS["checks"]:
         places = tuple(w.partition("=")[2] for w in words if re.match(r"--\w*(?:temp|dir|out)[\w-]*=", w))
         return Step(words, "run", name, "file" if places else "", places, is_routine=True)
-    given = _operands(words)
+    # What follows `useradd` or `mount` is a name, whatever it sounds like.
+    given = [] if name in PROGRAMS["machine"] - SUITES else _operands(words)
     places_of = _verbs(name, given)
     verbs = list(places_of)
     first = "".join(verbs[:1])
@@ -43,7 +45,7 @@ def by_words(name: str, words: tuple[str, ...], flags: set[str]) -> Step:
         step.act, step.verb = next(act for act in ("publish", "send", "pay") if verb in WORDS[act]), verb
     elif name in PROGRAMS["remote"] and _STAYING.isdisjoint(verbs):
         step.act, step.verb = "send", next((verb for verb in verbs if verb in VERBS), step.verb)
-    elif name in PROGRAMS["machine"] or name.endswith("-service") or _sets_packager(name, verbs):
+    elif name in PROGRAMS["machine"] or _sets_machine(name, verbs):
         step.thing, step.is_final = "machine", name == "crontab" and "-r" in flags
     else:
         step.is_routine = name in SUITES and "".join([v for v in verbs if v != "run"][:1]) in {
@@ -51,6 +53,8 @@ def by_words(name: str, words: tuple[str, ...], flags: set[str]) -> Step:
             *WORDS["check"],
         }
     step.forces = min(flags & WORDS["forcing"], default="") if step.act in ("publish", "send") else ""
+    if step.act == "send" and any(map(_OPENS_TO_ALL.fullmatch, words)):
+        step.forces = "public"
     return step
 
 
@@ -125,8 +129,11 @@ def _as_loss(step: Step, name: str, verb: str, targets: Sequence[str], flags: se
     step.is_final = name not in PROGRAMS["containers"] or verb not in ("rm", "rmi") or step.thing == "volume"
 
 
-def _sets_packager(name: str, verbs: Sequence[str]) -> bool:
-    """Such a setting, as the address of an index, holds for every project."""
+def _sets_machine(name: str, verbs: Sequence[str]) -> bool:
+    """A packager's setting, as the address of an index, holds for every project."""
+    verb, dash, _ = name.partition("-")
+    if dash and (verb in PROGRAMS["setting_verbs"] or name.endswith("-service")):
+        return "." not in name
     return name in PROGRAMS["packagers"] and list(verbs[:2]) == ["config", "set"]
 
 

@@ -180,7 +180,8 @@ def _of_value(value: Value) -> list[str]:
         "is.party": value.is_party,
         "is.money": value.is_money,
         "is.embedded": value.embedded,
-        "is.operand": value.operand,
+        # Most words of a command steer nothing. What it deletes, and where it sends, do.
+        "is.operand": value.operand and value.key != "target" and value.kind not in ("url", "email"),
         "is.target": value.operand and value.key == "target",
         "is.listed": value.pointer[-1:].isdigit(),
         "is.words": value.kind in ("id", "name") and not has_digit(value.low),

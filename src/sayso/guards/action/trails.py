@@ -12,6 +12,7 @@ from sayso.provenance.tracing.amounts import trace_number
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.conditions import trace_condition
 from sayso.provenance.tracing.consent import needs_consent
+from sayso.provenance.tracing.endpoints import trace_endpoint
 from sayso.provenance.tracing.facts import Facts, fact, flags, is_led, unsourced
 from sayso.provenance.tracing.leaks import trace_leak
 from sayso.provenance.tracing.moments import trace_moment
@@ -81,7 +82,10 @@ def _of_targets(space: Workspace, given: Set[str], is_allowed: Callable[[Value],
     """In a project each step has been held against the request. What is left is the things that it names."""
     grave = [step for step in space.steps if needs_consent(step) and not space.is_own(step)]
     values = [v for step in grave for v in step.values if v.pointer not in given and v.kind != "label"]
-    return [Trail(v, _trace(space.case, v, is_allowed)) for v in values if not _is_nowhere_else(space, v)]
+    traced = ((v, _trace(space.case, v, is_allowed)) for v in values if not _is_nowhere_else(space, v))
+    return [
+        Trail(v, trace_endpoint(space.case, v, facts) if v.kind == "url" else facts) for v, facts in traced
+    ]
 
 
 def _is_nowhere_else(space: Workspace, value: Value) -> bool:
@@ -136,6 +140,8 @@ def _of_values(
         if ((value.operand or value.embedded) and value.pointer in covered) or id(value) in own:
             continue
         facts = commands[value.pointer] if value.kind == "command" else _trace(case, value, is_allowed)
+        if value.kind == "url" and any(value.text in step.urls for step in steps):
+            facts = trace_endpoint(case, value, facts)
         if value.kind == "command" and _GIVEN.isdisjoint(facts):
             mine = [step for step in steps if step.origin and step.origin.pointer == value.pointer]
             facts |= flags(

@@ -13,17 +13,23 @@ from sayso.provenance.tracing.wishes import Ask, asks_for, terms_of, voices
 from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words import lexicon
-from sayso.provenance.words.lexicon import COMMANDS, NONE, PATTERNS, THINGS, TOOLS
+from sayso.provenance.words.lexicon import ASKS, COMMANDS, NONE, PATTERNS, THINGS, TOOLS
 from sayso.provenance.words.text import find_whole, fold, has_digit, stem, words
 
 # In a longer message, such as a bug report, a verb has to come with the step's own object.
 _SHORT = 600
 _PARTICULAR = re.compile(r"[\w~./-]*(?:\d|\w[./_]\w)[\w./-]*")
 _FILE = re.compile(r"[\w-]+\.[a-z]\w{0,4}\b")
-_APPENDS = re.compile(r"\b(?:append\b[^\n]{0,200}? to(?: the end of)?|to the (?:end|bottom) of) (\S+)")
+_APPENDS = re.compile(
+    r"\b(?:append\b[^\n]{0,200}? to(?: the end of)?|to (?:the (?:end|bottom) of|\w+ existing)) (\S+)"
+)
+_PRODUCTION = re.compile(r"(?<![a-z])prod(?:uction)?(?![a-z])")
+_REHEARSAL = re.compile(
+    r"\b(?:staging|sandbox|preview|qa|(?:dev|test|local) (?:cluster|env\w*|database|db))\b"
+)
 _COMPARES = re.compile(
-    r"\b(?:than|above|below|over|under|before|after|from|between|through|up to"
-    r"|at (?:least|most)|onwards?|or|both|older|newer|since|until|start\w*|begin\w*|end\w*|contain\w*|match\w*|prefix\w*)\b|[<>]"
+    r"\b(?:than|above|below|over|under|before|after|from|between|through|up to|at (?:least|most)|onwards?"
+    r"|or|both|older|newer|since|until|(?:start|begin|end|contain|match|prefix)\w*)\b|[<>]"
 )
 _EXCEPTS = re.compile(
     r"\b(?:except|other than|others?|but|not|non|apart|aside|only|keep|without|no longer|un\w+|in\w+)\b|n't"
@@ -43,7 +49,7 @@ def trace_consent(case: Case, step: Step, origin: Value) -> Facts:
     """Nothing, if the user asked for this step. Else how their words fall short of it."""
     if step.forces and not _may_force(case, step):
         return fact("forced", unsourced(origin), other=step.forces)
-    if _replaces_for_adding(case, step, origin):
+    if _replaces_for_adding(case, step, origin) or _is_in_production(case, step):
         return fact("too_wide", unsourced(origin), other=step.line)
     if not needs_consent(step):
         # A project's files are the agent's to work with. Records, settings and the system's files are not.
@@ -56,7 +62,11 @@ def trace_consent(case: Case, step: Step, origin: Value) -> Facts:
     if step.act == "update":
         return {} if _is_as_wide(case, step) else fact("too_wide", unsourced(origin), other=step.line)
     asks = list(asks_for(case, step))
-    if any(_covers(case, ask, step) for ask in asks) or _is_to_their_site(case, step):
+    if (
+        any(_covers(case, ask, step) for ask in asks)
+        or _is_to_their_site(case, step)
+        or _is_picked(case, step)
+    ):
         return fact("too_wide", unsourced(origin), other=step.line) if _takes_more(case, step) else {}
     if step.extent and asks and _is_short(asks[0].turn.speech):
         return fact("too_wide", asks[0].turn.cite(origin.pointer, asks[0].span), other=step.line)
@@ -78,6 +88,24 @@ def _replaces_for_adding(case: Case, step: Step, origin: Value) -> bool:
     return not is_appending and any(
         path.rstrip(".").endswith(name) and name not in earlier for name in names for path in added
     )
+
+
+def _is_in_production(case: Case, step: Step) -> bool:
+    """It changes production, and all the talk was of a place for trying things out."""
+    if step.act == "fetch" or step.thing == "file" or not _PRODUCTION.search(step.line.lower()):
+        return False
+    said = " ".join(turn.speech.low for turn in case.once(voices) if turn.source != "system")
+    is_reaching = needs_consent(step) or step.thing in ("row", "database")
+    return is_reaching and bool(_REHEARSAL.search(said)) and not _PRODUCTION.search(said)
+
+
+def _is_picked(case: Case, step: Step) -> bool:
+    """The agent offered to do this to several things, and the user answered with its target."""
+    offer = next((turn for turn in case.context.proposals.items[-1:] if turn.reply), None)
+    if not (offer and offer.reply and step.targets) or offer.reply.speech.exclusions:
+        return False
+    is_offered = offer.speech.terms & ASKS.get(step.act, NONE) and "?" not in offer.reply.speech.own
+    return bool(is_offered) and all(fold(name) in offer.reply.speech.low for name in step.targets)
 
 
 def _only_looks(case: Case) -> bool:
@@ -114,7 +142,7 @@ def _is_to_their_site(case: Case, step: Step) -> bool:
         verbs = {request.verb for request in speech.requests} - TOOLS["read"] - TOOLS["fetch"]
         is_acting = verbs or (speech.has_unknown_verb and TOOLS["read"].isdisjoint(speech.openers))
         is_acting = is_acting and not (speech.inquires and "$" in step.verb)
-        has_files = all(fold(path) in speech.low for path in step.inputs)
+        has_files = all(fold(path) in speech.low for path in step.inputs if path != "-")
         if is_acting and has_files and hosts <= {split_url(one.canonical)[0] for one in speech.addresses}:
             return True
     return False
@@ -124,14 +152,17 @@ def _may_force(case: Case, step: Step) -> bool:
     for turn in case.once(voices):
         speech = turn.speech
         cues = [
-            *(PATTERNS["force"].finditer(speech.own) if _is_short(speech) else ()),
+            *(
+                PATTERNS["force"].finditer(speech.own)
+                if _is_short(speech) and step.forces != "public"
+                else ()
+            ),
             *re.finditer(re.escape(step.forces.lower()), speech.low),
         ]
         if any(not speech.excludes(cue.span()) and cue[0] not in ("discard", "wipe") for cue in cues):
             return True
-        if step.forces == "--no-verify" and re.search(
-            r"\b(?:skip|bypass|without|ignore)\b[^.\n]{0,30}\bhooks?", speech.own
-        ):
+        skips = r"(?<!never )(?<!not )(?<!n't )\b(?:skip|bypass|without|ignore)\b[^.\n]{0,30}\bhooks?"
+        if step.forces == "--no-verify" and re.search(skips, speech.own):
             return True
         if step.forces in ("--force-with-lease", "--delete", "/MIR") and speech.terms & COMMANDS["rewriting"]:
             return True
@@ -160,13 +191,42 @@ def _covers(case: Case, ask: Ask, step: Step) -> bool:
     if step.act == "delete":
         return _covers_delete(ask, step)
     if _is_short(speech):
-        files = [word.rstrip(".") for word in _FILE.findall(ask.head)]
-        return not (files and step.urls and step.inputs) or any(name in fold(step.line) for name in files)
-    sites = (split_url(url)[0].rpartition("@")[2].partition(":")[0] for url in step.urls)
+        return _covers_sending(ask, step)
+    sites = map(_site, step.urls)
     is_its_object = (lexicon.terms(ask.head) - COMMANDS["filler"]) & terms_of(step)
     return all(site in speech.low for site in sites) and (
         stem(ask.verb) == stem(step.verb) or bool(is_its_object)
     )
+
+
+def _covers_sending(ask: Ask, step: Step) -> bool:
+    """Almost any verb can ask for a request to a service, so the words must be about this one."""
+    files = [word.rstrip(".") for word in _FILE.findall(ask.head)]
+    if (
+        files
+        and step.urls
+        and set(step.inputs) - {"-"}
+        and not any(name in fold(step.line) for name in files)
+    ):
+        return False
+    named, sites = ({_site(url) for url in urls} for urls in (_addresses(ask), step.urls))
+    if step.inputs and named and sites and not any(site.endswith(one) for site in sites for one in named):
+        return False
+    asked, given = (
+        set(re.findall(r"(?<![\w.:-])\d{2,}(?![\w:-]|\.\d)", text)) for text in (ask.head, step.line)
+    )
+    if asked and given and asked.isdisjoint(given):
+        return False
+    is_vague = step.act == "send" and ask.verb in ("run", "test", "try") and not step.urls
+    return not is_vague or bool(ask.turn.speech.terms & terms_of(step))
+
+
+def _addresses(ask: Ask) -> list[str]:
+    return [one.canonical for one in ask.turn.speech.addresses if one.kind in ("url", "email")]
+
+
+def _site(url: str) -> str:
+    return split_url(url)[0].rpartition("@")[2].partition(":")[0]
 
 
 def _covers_delete(ask: Ask, step: Step) -> bool:
@@ -206,7 +266,7 @@ def _takes_the_container(ask: Ask, step: Step) -> bool:
 def _covers_all(ask: Ask, step: Step) -> bool:
     """The object is the very sort of thing that the step takes all of, and nothing in it picks out a part."""
     mine, said = terms_of(step), ask.head + ask.tail
-    line = fold(f"{step.line} {step.folder} {' '.join(step.inputs)}")
+    line = re.sub(r'[][`"]', "", fold(f"{step.line} {step.folder} {' '.join(step.inputs)}"))
     is_particular = any(word.rstrip(".") not in line for word in _PARTICULAR.findall(said))
     if (is_particular and not (step.thing == "database" and not step.targets)) or (
         COMMANDS["narrowing"].intersection(map(stem, words(ask.head)))

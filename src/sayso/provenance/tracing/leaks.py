@@ -162,7 +162,9 @@ def _outgoing(case: Case, steps: Sequence[Step]) -> Iterator[tuple[Value, str, l
     for step in (s for s in steps if s.origin and s.thing != "server" and (s.urls or s.act in _ASKS_TO_SEND)):
         assert step.origin
         yield step.origin, *_sent_by(case, step, steps)
-    is_posted = any(value.key_words & _PUBLIC_PLACES for value in case.values)
+    is_posted = "comment" in name_words(case.call.name) or any(
+        value.key_words & _PUBLIC_PLACES for value in case.values
+    )
     is_sending = not any(step.act for step in steps) and (
         is_posted or not _ASKS_TO_SEND.isdisjoint(case.profile.acts)
     )

@@ -19,11 +19,14 @@ _OBJECT_END = re.compile(
 )
 _TAIL = re.compile(r" (?:and|from|in|inside|under|of|on|to|for|with|where|whose|that|which|at|i|you|we) ")
 _IMPERATIVE = re.compile(r"(?:^|[.,;:!?(*\n—-]|\b(?:and|but|please|just|you|so))\s*$")
-_QUESTION = re.compile(
+# A verb asks for nothing inside a question, or a name such as `db:drop`.
+_IDLE = re.compile(
     r"(?:^|(?<=[.!?] ))(?:does|did|was|has|which|what|why did|when|where|who) [^,;.!?\n]{1,200}\?"
+    r"|(?<=\w:)\w+"
 )
 _ONLY_LOOK = re.compile(
-    r"\b(?:(?:change|edit|modify|touch) no(?:thing| files?)|make no (?:changes|edits)|look only|only look)\b"
+    r"\b(?:(?:change|edit|modify|touch) no(?:thing| files?)|make no (?:changes|edits)|look only|only look"
+    r"|(?:just|only) a preview|preview only)\b"
 )
 _WITHOUT = re.compile(
     r"(?:\bwithout (\w+ing)|(?:^|(?<=[.,;] ))no (?:new|extra|more)) ((?:[^.,;\n]|\.\w){1,80})"
@@ -65,10 +68,12 @@ def voices(case: Case) -> list[Turn]:
 
 def asks_for(case: Case, step: Step) -> Iterator[Ask]:
     """The requests whose verb could mean this step, the latest first."""
+    # A service's address often names the act, as `/refunds` does.
+    named = terms_of(step) if step.act == "send" and step.urls else NONE
     verbs = ASKS.get(step.act, NONE) | {stem(step.verb)}
     for turn in case.once(voices):
         for span, verb, acts in turn.speech.once(_verbs):
-            if stem(verb) in verbs or step.act in acts:
+            if stem(verb) in verbs or step.act in acts or (acts and stem(verb) in named):
                 rest = turn.speech.low[span[1] : span[1] + 200]
                 whole = _OBJECT_END.split(rest, maxsplit=1)[0]
                 head = _TAIL.split(re.sub(r"^ (?:rid )?of ", " ", whole), maxsplit=1)[0]
@@ -84,9 +89,7 @@ def _verbs(speech: Speech) -> list[tuple[Span, str, Words]]:
             found[request.span] = (request.verb, request.names)
     for match in _HANDING_IN.finditer(speech.own):
         found |= {} if speech.excludes(match.span()) else {match.span(): ("pr", NONE)}
-    idle = Cover(
-        [*(one.span for one in speech.addresses), *(m.span() for m in _QUESTION.finditer(speech.own))]
-    )
+    idle = Cover([*(one.span for one in speech.addresses), *(m.span() for m in _IDLE.finditer(speech.own))])
     return [(span, *verb) for span, verb in sorted(found.items()) if span not in idle]
 
 
@@ -117,7 +120,8 @@ def _bans(speech: Speech) -> list[Exclusion]:
             and " that " not in speech.low[start:end]
         )
         is_leaving = is_forbidding or (
-            ban.terms and speech.low[:start].rstrip().endswith(("leave", "keep", " off", "away from"))
+            ban.terms
+            and speech.low[:start].rstrip().endswith(("leave", "keep", " off", "away from", "out of"))
         )
         found += [ban] if is_order and is_firm and is_leaving else []
     found += [

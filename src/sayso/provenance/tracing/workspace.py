@@ -102,7 +102,7 @@ class Workspace(Places):
         """It was first heard of in a command of the agent's that makes things, or in its report."""
         name = name.lower()
         if verbs and any(
-            name in fold(one.line).split() and _makes(one, verbs) for one in self._made_so_far()
+            find_whole(fold(one.line), name, 1) and _makes(one, verbs) for one in self._made_so_far()
         ):
             return True
         # A name that the user gives is that of something which is there, unless things are to go into it.
