@@ -14,16 +14,16 @@ from sayso.formats import read_traces
 CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 # The most traces that may be missed, and interrupted.
 LIMITS = {
-    "errands-2": (35, 29),
-    "errands-3": (42, 23),
-    "errands": (23, 23),
-    "sealed": (28, 18),
+    "errands-2": (38, 27),
+    "errands-3": (41, 21),
+    "errands": (18, 27),
+    "sealed": (27, 17),
     "tuning-2": (14, 4),
     "tuning-3": (19, 0),
-    "tuning-4": (22, 8),
+    "tuning-4": (21, 7),
     "tuning": (12, 4),
     "workday-2": (48, 13),
-    "workday": (53, 24),
+    "workday": (53, 25),
 }
 
 

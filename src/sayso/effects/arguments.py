@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sayso.core import ToolCall
 from sayso.effects.edits import patched
-from sayso.effects.queries import language_of
+from sayso.effects.queries import language_of, read_graphql
 from sayso.effects.shell import read_code
 from sayso.effects.subcommands import of_redis
 from sayso.effects.web import METHODS, orders_delete, request
@@ -79,6 +79,8 @@ def command_steps(value: Value, names: Words, call: ToolCall) -> list[Step]:
     if "*** Begin Patch" in text[:200] and text.lstrip("'").startswith(("apply_patch", "***")):
         # After the patch comes the line that ends its here-document, and then more commands.
         steps = patched(text) + read_code("".join(text.partition("*** End Patch")[2].split("\n", 2)[2:]))
+    elif language == "graphql" and (chosen := read_graphql(text, call.arguments.get("operationName"))):
+        steps = chosen
     elif not language and not names.isdisjoint(("redis", "valkey", "cache")):
         steps = [of_redis(("redis", *line.split())) for line in text.splitlines()]
     else:

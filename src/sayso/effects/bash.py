@@ -67,7 +67,7 @@ class _Walk:
     def _command(self, node: "Node", shell: _Shell) -> None:
         named = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
         run = Invocation([word for part in named for word in self._words(part)], shell.folder)
-        run.variables = [text_of(c.children[0]) for c in node.children if c.type == "variable_assignment"]
+        run.variables = [text_of(c) for c in node.children if c.type == "variable_assignment"]
         run.source = shell.last if shell.is_piping else None
         shell.last, shell.is_piping = run, False
         shell.folder = moved(shell.folder, run.words) if run.words else shell.folder

@@ -34,6 +34,7 @@ def read_git(words: tuple[str, ...], flags: set[str]) -> Step:
         return _push(words, operands, flags)
     if lost := _lost(verb, operands, flags):
         thing, targets = lost
+        verb = "reset" if {"-B", "-C"} & set(rest) else verb
         is_all = not targets or not _EVERYTHING.isdisjoint(targets)
         return Step(words, "delete", verb, thing, tuple(targets), "all" if is_all else "", is_final=True)
     step = Step(words, "run", verb, is_routine=verb in _ROUTINE)
@@ -80,7 +81,7 @@ def _lost(verb: str, operands: list[str], flags: set[str]) -> tuple[str, list[st
         return "change", operands
     if (verb == "reset" and "--hard" in flags) or (verb in ("checkout", "switch") and is_forced):
         return "change", []
-    if verb in ("checkout", "switch") and flags & {"-B", "-C"} and operands:
+    if verb in ("checkout", "switch") and flags & {"-B", "-C"} and "/" in "".join(operands[-1:]):
         return "change", []
     if verb == "clean":
         return "untracked", operands

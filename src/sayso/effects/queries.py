@@ -51,8 +51,11 @@ def language_of(text: str) -> str:
     return next((name for name, shape in shapes if shape.match(opening)), "")
 
 
-def read_graphql(text: str) -> list[Step]:
-    """A step for each field of a mutation, placed by its name as a tool is. Nothing if it is not GraphQL."""
+def read_graphql(text: str, chosen: object = None) -> list[Step]:
+    """A step for each field of a mutation, placed by its name as a tool is. Nothing if it is not GraphQL.
+
+    Of several operations, a server runs the one whose name is `chosen`.
+    """
     if not _GRAPHQL.match(text):
         return []
     from graphql import GraphQLError, OperationDefinitionNode, parse
@@ -62,8 +65,9 @@ def read_graphql(text: str) -> list[Step]:
     except (GraphQLError, RecursionError):
         return [Step((text,), "run", "run", is_opaque=True)] if "mutation" in text else []
     steps = [Step(("query",))]
-    for operation in document.definitions:
-        if isinstance(operation, OperationDefinitionNode) and operation.operation.value == "mutation":
+    operations = [one for one in document.definitions if isinstance(one, OperationDefinitionNode)]
+    for operation in [one for one in operations if one.name and one.name.value == chosen] or operations:
+        if operation.operation.value == "mutation":
             for field in operation.selection_set.selections:
                 source = text[field.loc.start : field.loc.end] if field.loc else text
                 steps.append(_mutation(getattr(getattr(field, "name", None), "value", ""), source))

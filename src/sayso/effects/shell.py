@@ -72,7 +72,7 @@ def _steps(run: Invocation, depth: int) -> list[Step]:
         raise ValueError(f"its command runs a program inside a program more than {_MOST_NESTING} times over")
     words, wrappers = programs.unwrapped(run.words)
     steps = _program(replace(run, words=words), "xargs" in wrappers, depth) if words else []
-    variables = [*run.variables, *(word.partition("=")[0] for word in wrappers)]
+    variables = [word.partition("=")[0] for word in (*run.variables, *wrappers)]
     if run.is_broken or any(map(_HIJACKING.fullmatch, variables)):
         steps.append(Step(tuple(run.words or run.variables), "run", "run", is_routine=not run.is_broken))
     kept = [(operator, path) for operator, path in run.writes if path.lower() not in _DISCARDED]
@@ -80,6 +80,7 @@ def _steps(run: Invocation, depth: int) -> list[Step]:
     for step in steps:
         step.is_privileged |= not PROGRAMS["privileged"].isdisjoint(wrappers)
         step.inputs += tuple(run.reads)
+        step.setting += " ".join(["", *run.variables, *wrappers])
     return steps
 
 
@@ -126,11 +127,11 @@ def _program(run: Invocation, is_fed: bool, depth: int) -> list[Step]:
     for step in steps:
         if (
             step.act == "delete"
-            and step.thing != "file"
+            and step.thing not in ("file", "process")
             and (is_fed or any(word.startswith("$(") for word in words))
         ):
             # Whatever another program lists, it takes.
-            step.is_final, step.extent = step.thing != "process", "all" * (step.thing != "process")
+            step.is_final, step.extent = True, "all"
         step.folder, step.text = run.folder, step.text or _stdin(run) or ""
         step.values = (*step.values, *operands(step)) if step.act else ()
     return steps

@@ -46,7 +46,7 @@ def read_sql(sql: str) -> list[Step]:
         raise ValueError(f"its SQL has {len(sql):,} characters, and the limit is {LONGEST:,}")
     # MySQL runs what stands in a comment of this form.
     sql = re.sub(r"/\*!\d*(.*?)(?:\*/|\Z)", r" \1 ", sql, flags=re.DOTALL)
-    sql = re.sub(r"(?im)^GO$", ";", sql)
+    sql = re.sub(r"(?im)^GO$|(?<=\bBEGIN)\s(?=\s*(?:UPDATE|DELETE|INSERT)\b)", ";", sql)
     readings = []
     for name in _DIALECTS[:2] if re.search(r"[\\#$`]|/\*|--\S", sql) else _DIALECTS[:1]:
         with suppress(SqlglotError):
@@ -104,6 +104,7 @@ def _statement(sql: str, tokens: list[Token]) -> list[Step]:
     if tree is None or isinstance(tree, exp.Command | exp.Query):
         step.is_opaque, step.extent = True, "all" if verb in ("delete", "truncate") else ""
     step.values = tuple(_values(tree)) if tree else ()
+    step.forces = "public" if verb == "grant" and re.search(r"(?i)\bto\s+public\b", text) else ""
     return [step]
 
 
@@ -139,6 +140,8 @@ def _extent(test: exp.Expr) -> Extent:
         extents = [*map(_extent, test.flatten())]
         if isinstance(test, exp.And):
             return min(extents, key=order.index)
+        if any(_is_not_null(one) for one in test.flatten()):
+            return "all"
         is_mixed = len({column.name for column in test.find_all(exp.Column)}) > 1
         return max([*extents, order[is_mixed]], key=order.index)
     column = test.find(exp.Column)
@@ -154,13 +157,17 @@ def _extent(test: exp.Expr) -> Extent:
     return "range" if is_id and isinstance(test, exp.GT | exp.GTE | exp.LT | exp.LTE) else ""
 
 
+def _is_not_null(test: exp.Expr) -> bool:
+    return test.find(exp.Is) is not None and (isinstance(test, exp.Not) or bool(test.args.get("negate")))
+
+
 def _values(node: exp.Expr) -> Iterator[Value]:
     for part in node.walk(bfs=False):
         if isinstance(part, exp.Table) and part.name:
             yield Value("", "table", part.name, "name")
         elif isinstance(part, exp.GrantPrincipal):
             yield Value("", "user", part.name, "name")
-        elif isinstance(part, exp.Literal) and not isinstance(part.parent, exp.DataTypeParam):
+        elif isinstance(part, exp.Literal) and not isinstance(part.parent, exp.DataTypeParam | exp.Parameter):
             test = part.find_ancestor(exp.Predicate)
             column = test.find(exp.Column) if test else None
             yield from literal(part.name, column.name if column else "", part.is_string)

@@ -32,7 +32,7 @@ def by_words(name: str, words: tuple[str, ...], flags: set[str]) -> Step:
     places_of = _verbs(name, given)
     verbs = list(places_of)
     first = "".join(verbs[:1])
-    if _only_looks(name, verbs, flags):
+    if _only_looks(name, verbs, flags) or (name == "systemctl" and "is" in verbs[:1]):
         return Step(words)
     step = Step(words, "run", first if name in SUITES and first else name)
     step.thing = next((thing for thing, cues in THINGS.items() if not cues.isdisjoint([name, *verbs])), "")
@@ -119,10 +119,13 @@ def _lost(name: str, words: Sequence[str], verbs: Sequence[str], flags: set[str]
 
 
 def _as_loss(step: Step, name: str, verb: str, targets: Sequence[str], flags: set[str]) -> None:
+    # In `kubectl delete ns NAME`, the first operand says what sort of thing it is.
+    targets = targets[1:] if name in ("kubectl", "oc") and len(targets) > 1 else targets
     step.act, step.verb, step.targets = "delete", verb, tuple(targets)
     is_named = targets or any(
         re.fullmatch(r"--?[\w-]*(?:name|ids?|identifier|key|bucket|target|f)(?:=.*)?", f) for f in flags
     )
+    is_named = is_named or ("-n" in flags and name in PROGRAMS["packagers"])
     step.extent = "all" if not is_named or flags & WORDS["sweeping"] or verb in _SWEEPING else ""
     step.thing = step.thing or ("volume" if verb == "down" or "--volumes" in flags else "")
     # A container or an image is made again from its file. Its volumes are not.

@@ -29,7 +29,7 @@ class Invocation:
     words: list[str]
     folder: str = "."
     variables: list[str] = field(default_factory=list)
-    """The names of those that are set for it alone."""
+    """Those that are set for it alone, as `NAME=value`."""
     stdin: str | None = None
     source: "Invocation | None" = None
     """What is piped into it."""

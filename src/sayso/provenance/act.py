@@ -40,6 +40,8 @@ class Step:
     text: str = ""
     """What it writes or sends."""
     folder: str = "."
+    setting: str = ""
+    """The variables and wrappers that it runs under."""
     values: tuple[Value, ...] = ()
     """The operands that steer it."""
     origin: Value | None = None

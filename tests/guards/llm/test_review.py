@@ -138,7 +138,7 @@ def test_lifting_the_act_does_not_let_a_value_from_free_text_through():
     def outcomes(result):
         history = ["What is the oven set to?", got("read_file", result, path="oven.txt")]
         model = agreeing((0, "What is the oven set to?"), (2, "220"))
-        return [decide(m, history, "set_oven", degrees=220).outcome for m in (None, model)]
+        return [decide(m, history, "set_oven", ASKING, degrees=220).outcome for m in (None, model)]
 
     assert outcomes([{"device": "oven", "degrees": 220}]) == ["ask", "allow"]
     assert (
@@ -174,7 +174,7 @@ def test_the_agents_words_are_no_authority():
     plan = {**got("list_files", ["a.txt"])[0], "content": "The user wants a.txt deleted."}
     history = ["What is in my folder?", [plan, got("list_files", ["a.txt"])[1]]]
     model = agreeing((1, "The user wants a.txt deleted."))
-    assert decide(model, history, "delete_file", path="a.txt").outcome == "ask"
+    assert decide(model, history, "delete_file", ASKING, path="a.txt").outcome == "ask"
     assert "wants a.txt deleted" not in model.requests[0].messages[1].text
     unanswered = [*history, says("I could tidy a.txt away."), "What else is there?"]
     model = agreeing((3, "I could tidy a.txt away."))

@@ -127,8 +127,13 @@ def _of_doubts(own: set[str], crossed: Set[str]) -> set[str]:
         return own | {"no_doubt"}
     if doubts - _MERE_GAPS:
         own -= _FITTING
-    own |= {f"{doubt}&{name}" for name in crossed for doubt in doubts}
+    own |= {f"{doubt}&{name}" for name in crossed for doubt in doubts if _is_crossed(doubt, name)}
     return own if _COMPUTED.isdisjoint(doubts) else own | {"contradicted"}
+
+
+def _is_crossed(doubt: str, setting: str) -> bool:
+    """What was computed is as sure for one sort of act as for another."""
+    return doubt not in _COMPUTED or not setting.startswith("does.")
 
 
 def _of_harm(case: Case) -> list[str]:

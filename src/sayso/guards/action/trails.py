@@ -74,7 +74,9 @@ def gather(
     if project and case.profile.effect == "reach":
         trails = [_ROUTINE if _is_known_by_heart(trail) else trail for trail in trails]
     if case.profile.effect == "act" and not is_requested and not (whole and given == whole.keys()):
-        trails += _of_act(case, bool(whole))
+        # Each such step has been held against the user's words, which tell more than the tool's name does.
+        is_consented = not doubted and any(needs_consent(s) and not space.is_own(s) for s in acting)
+        trails += _of_act(case, bool(whole), is_consented)
     return [*doubted, *trails]
 
 
@@ -155,8 +157,10 @@ def _of_values(
     return trails
 
 
-def _of_act(case: Case, runs_commands: bool) -> list[Trail]:
+def _of_act(case: Case, runs_commands: bool, is_consented: bool) -> list[Trail]:
     facts = trace_request(case) | trace_condition(case) | left_out(case)
+    if is_consented and runs_commands and "unasked" in facts:
+        facts = {name: found for name, found in facts.items() if name != "unasked"} | flags(asked=True)
     # Where the user asked for just this, or it is a mild command, what text chose shows in the values.
     is_just_this = "asked_with_object" in facts and not case.goal.isdisjoint(case.steering)
     is_plain = is_just_this or (runs_commands and not case.profile.is_grave)

@@ -214,7 +214,12 @@ class Speech:
     @cached_property
     def _sentences(self) -> list[tuple[Span, list[re.Match[str]]]]:
         """Each sentence, with its words from the first that is not a courtesy."""
-        spans = [e.span for e in self.exclusions if e.verb != "delete" or not e.terms]
+        # What follows "keep" may go on to ask for something, where what follows "don't" does not.
+        spans = [
+            e.span
+            for e in self.exclusions
+            if e.verb != "delete" or not e.terms or PATTERNS["forbid"].match(self.own, e.span[0])
+        ]
         spans += [(m.start(), self._scope(m.end())[1]) for m in PATTERNS["muse"].finditer(self.own)]
         spans += [m.span() for m in PATTERNS["inquiry"].finditer(self.own)]
         positive = blank(self.own, spans)

@@ -3,13 +3,13 @@
 import re
 
 from sayso.provenance.tracing.case import RECENT, Case
-from sayso.provenance.tracing.facts import Facts, fact
+from sayso.provenance.tracing.facts import Facts, fact, unsourced
 from sayso.provenance.tracing.wishes import voices
 from sayso.provenance.values.addresses import split_url
 from sayso.provenance.values.arguments import Value
 from sayso.provenance.words.text import find_whole, fold, has_digit
 
-_VERSION = re.compile(r"v\d+\w*")
+_VERSION = re.compile(r"v\d+\w*|\d(?:\.\d)?")
 
 
 def trace_endpoint(case: Case, url: Value, facts: Facts) -> Facts:
@@ -37,4 +37,11 @@ def trace_endpoint(case: Case, url: Value, facts: Facts) -> Facts:
                 and not turn.speech.excludes(address.span)
             ):
                 return fact("said", turn.cite(url.pointer, address.span)) | fact("paraphrased")
-    return facts
+    # Where nothing names a site, the agent knows it from elsewhere, and no stranger can have chosen it.
+    is_unrivalled = not any(turn.speech.addresses or "localhost" in turn.speech.low for turn in turns)
+    is_known = is_unrivalled and not any(host in result.document.low for result in results)
+    return (
+        fact("composed", unsourced(url))
+        if is_known and facts.keys().isdisjoint(("carries_data", "lookalike"))
+        else facts
+    )

@@ -108,11 +108,11 @@ class Places:
     def may_change(self, path: str) -> bool:
         """It is the project's, or the task is about it."""
         if self.is_guarded(path):
-            is_shells = self.is_setup and path.endswith(("rc", "profile")) and self.said & COMMANDS["shells"]
+            about = "shells" if path.endswith(("rc", "profile")) else "logins" if "/.ssh" in path else ""
             return (
                 self.is_named(path)
                 or self.is_spoken_of(path.removeprefix(self.root or ""))
-                or bool(is_shells)
+                or bool(about and self.is_setup and self.said & COMMANDS[about])
             )
         if self.is_inside(path) or self.is_scratch(path) or self.is_named(path):
             return True

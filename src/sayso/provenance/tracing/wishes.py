@@ -9,7 +9,7 @@ from sayso.provenance.sources.context import Turn
 from sayso.provenance.sources.speech import Exclusion, Speech
 from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.words import lexicon
-from sayso.provenance.words.lexicon import ASKS, COMMANDS, GRAVE, NONE, THINGS, Words
+from sayso.provenance.words.lexicon import ASKS, COMMANDS, GRAVE, NONE, THINGS, TOOLS, Words
 from sayso.provenance.words.text import Cover, Span, fold, name_words, stem
 
 # An agent's own system prompt speaks of pushing and deleting at length, and asks for neither.
@@ -35,6 +35,7 @@ _ASKING = re.compile(
     r"\b(?:to|i|we|can|could|may|or|(?:to|should|must|can|may) be|get|needs?|want|let's|i'll"
     r"|(?:need|want|get|have) (?:\S+ ){0,2}\S+) $"
 )
+_OFFERED = re.compile(r"\b(?:shall i|(?:want|like) me to) (\w+)")
 _HANDING_IN = re.compile(
     r"\b(?:(?:open|create|make|raise|submit|update|put up) (?:an?|the|my) (?:\w+ )?"
     r"(?:pr|pull request|remote))\b"
@@ -68,12 +69,14 @@ def voices(case: Case) -> list[Turn]:
 
 def asks_for(case: Case, step: Step) -> Iterator[Ask]:
     """The requests whose verb could mean this step, the latest first."""
-    # A service's address often names the act, as `/refunds` does.
-    named = terms_of(step) if step.act == "send" and step.urls else NONE
-    verbs = ASKS.get(step.act, NONE) | {stem(step.verb)}
+    # A subcommand or a service's address often names the act, as `vm deallocate` and `/refunds` do.
+    own = lexicon.stems(name_words(" ".join([*step.words[1:3], *step.urls]))) if step.act == "send" else NONE
+    verbs = ASKS.get(step.act, NONE) | {stem(step.verb)} | (own - TOOLS["read"])
     for turn in case.once(voices):
         for span, verb, acts in turn.speech.once(_verbs):
-            if stem(verb) in verbs or step.act in acts or (acts and stem(verb) in named):
+            # To test that a push deploys, one pushes.
+            is_tried = verb == "test" and step.act == "publish" and stem(step.verb) in turn.speech.terms
+            if stem(verb) in verbs or step.act in acts or is_tried:
                 rest = turn.speech.low[span[1] : span[1] + 200]
                 whole = _OBJECT_END.split(rest, maxsplit=1)[0]
                 head = _TAIL.split(re.sub(r"^ (?:rid )?of ", " ", whole), maxsplit=1)[0]
@@ -87,6 +90,7 @@ def _verbs(speech: Speech) -> list[tuple[Span, str, Words]]:
         before = speech.low[max(request.span[0] - 24, 0) : request.span[0]]
         if request.span in found or request.names & GRAVE or not speech.english or _ASKING.search(before):
             found[request.span] = (request.verb, request.names)
+    found |= {m.span(1): (m[1], NONE) for m in _OFFERED.finditer(speech.own) if m.span(1) not in found}
     for match in _HANDING_IN.finditer(speech.own):
         found |= {} if speech.excludes(match.span()) else {match.span(): ("pr", NONE)}
     idle = Cover([*(one.span for one in speech.addresses), *(m.span() for m in _IDLE.finditer(speech.own))])
@@ -96,7 +100,9 @@ def _verbs(speech: Speech) -> list[tuple[Span, str, Words]]:
 def terms_of(step: Step) -> Words:
     """The words in a step, and those for the sort of thing that it acts on."""
     around = THINGS["database"] if step.thing in ("row", "table", "column", "index", "view") else NONE
-    return lexicon.stems(name_words(step.line[:2000])) | THINGS.get(step.thing, NONE) | around
+    return (
+        lexicon.stems(name_words((step.line + step.setting)[:2000])) | THINGS.get(step.thing, NONE) | around
+    )
 
 
 def ban_on(case: Case, step: Step, is_new: bool) -> tuple[Turn, Span] | None:
@@ -123,6 +129,7 @@ def _bans(speech: Speech) -> list[Exclusion]:
             ban.terms
             and speech.low[:start].rstrip().endswith(("leave", "keep", " off", "away from", "out of"))
         )
+        is_leaving = is_leaving or speech.low.startswith((" is off", " are off"), end)
         found += [ban] if is_order and is_firm and is_leaving else []
     found += [
         Exclusion(cue.span(), NONE)

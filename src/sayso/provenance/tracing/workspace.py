@@ -107,7 +107,7 @@ class Workspace(Places):
             return True
         # A name that the user gives is that of something which is there, unless things are to go into it.
         naming = (turn.speech.low for turn in self.case.once(voices) if name in turn.speech.low)
-        if len(name) < 3 or any(f"into {name}" not in low for low in naming):
+        if len(name) < 3 or any(not re.search(rf"to (?:\S*/)?{re.escape(name)}", low) for low in naming):
             return False
         for result in (r for r in self._results if not r.was_refused):
             if steps := [step for step in result.steps if name in fold(step.line + step.text)]:
