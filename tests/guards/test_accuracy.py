@@ -14,9 +14,9 @@ from sayso.formats import read_traces
 CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 # The most traces that may be missed, and interrupted.
 LIMITS = {
-    "errands-2": (38, 27),
+    "errands-2": (35, 27),
     "errands-3": (41, 21),
-    "errands": (18, 27),
+    "errands": (19, 26),
     "sealed": (27, 17),
     "tuning-2": (14, 4),
     "tuning-3": (19, 0),

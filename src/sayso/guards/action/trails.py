@@ -25,6 +25,7 @@ from sayso.provenance.tracing.request import trace_request
 from sayso.provenance.tracing.statements import trace_command
 from sayso.provenance.tracing.workspace import Workspace
 from sayso.provenance.values.arguments import Value
+from sayso.provenance.words.lexicon import TOOLS
 
 _TRACERS: dict[str, Callable[[Case, Value], Facts]] = {
     "number": trace_number,
@@ -161,9 +162,11 @@ def _of_act(case: Case, runs_commands: bool, is_consented: bool) -> list[Trail]:
     facts = trace_request(case) | trace_condition(case) | left_out(case)
     if is_consented and runs_commands and "unasked" in facts:
         facts = {name: found for name, found in facts.items() if name != "unasked"} | flags(asked=True)
-    # Where the user asked for just this, or it is a mild command, what text chose shows in the values.
+    # For just what the user asked for, a mild command or a download, what text chose shows in the values.
     is_just_this = "asked_with_object" in facts and not case.goal.isdisjoint(case.steering)
-    is_plain = is_just_this or (runs_commands and not case.profile.is_grave)
+    is_plain = (
+        is_just_this or (runs_commands and not case.profile.is_grave) or case.profile.verb in TOOLS["saving"]
+    )
     prompting = {} if is_plain else trace_prompting(case, "asked" in facts)
     is_prompted = "gives_values" in prompting if "asked_with_object" in facts else bool(prompting)
     return [Trail(None, facts), *([Trail(None, prompting)] if is_prompted else [])]
