@@ -4,6 +4,7 @@ import re
 
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.records import Field, Record
+from sayso.provenance.sources.secrets import Sensitive, find_sensitive
 from sayso.provenance.sources.structured import read_literal, read_yaml
 from sayso.provenance.sources.tables import read_plain
 from sayso.provenance.values.addresses import find_addresses
@@ -44,6 +45,11 @@ class Document:
     def texts(self) -> list[Field]:
         """The fields that are long enough to say something."""
         return [field for field in self.fields if field.text.count(" ") > 2]
+
+    @cached_property
+    def sensitive(self) -> Sensitive:
+        """What may be a secret."""
+        return find_sensitive(self.text, self.low)
 
     @cached_property
     def low(self) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from sayso.provenance.act import Step
+from sayso.provenance.lazy import remembered
 from sayso.provenance.sources.context import Context, Result
 from sayso.provenance.tracing.case import RECENT, Case
 from sayso.provenance.tracing.facts import Facts, fact, unsourced
@@ -19,19 +20,6 @@ from sayso.provenance.words import lexicon
 from sayso.provenance.words.lexicon import COMMANDS, KEYS, PATHS, Words
 from sayso.provenance.words.text import Span, fold, has_digit, name_words
 
-_NAMED = re.compile(
-    r"(?<![\w-])([\w-]{0,40}?(?:secret|token|passw(?:or)?d|passphrase|_pass\b|_pwd\b|\bpin\b"
-    r"|(?:api|access|private|signing|_)[_ -]?key|(?:door|access|security|alarm|recovery) code)[\w-]{0,20})"
-    r"""\\?["']?(?: \(\w+\))?(?: is| ?[:=]) *\\?["']?([^\s"'\\,;<>(){}\[\]]{6,400})(?![(\[\w])""",
-    re.IGNORECASE,
-)
-_SHAPED = re.compile(
-    r"(://)[^\s/:@]{0,60}:([^\s/@]{4,200})@|(PRIVATE KEY-----)(?:\\n|\s)+([\w+/=]{16,80})"
-    r"|\b()((?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{14,400})"
-)
-# Quick ways past the results that neither pattern could match.
-_NAME_CUES = ("secret", "token", "pass", "pwd", "pin", " code", "key")
-_SHAPE_CUES = ("key", "@", "sk-", "sk_", "rk_", "gh", "glpat", "xox", "akia", "aiza", "eyj")
 _NO_SECRET = re.compile(r"(?i)page|next|csrf|count|max|tokens|_(?:id|url|path|file|name|type)$")
 _SORTS = COMMANDS["secrets"] | lexicon.stems(["pin", "code"])
 _ASKS_TO_SEND = frozenset(["send", "publish", "grant"])
@@ -41,10 +29,6 @@ _SECRET_VARIABLE = re.compile(r"\$\{?(\w*(?:SECRET|TOKEN|PASSWORD|KEY)\w*)")
 _PLACE = re.compile(r" (?:in|from) \S*\.\w+")
 _LINK = re.compile(r"(?:https?://)?[\w-]+(?:\.[\w-]+)+(?::\d+)?[/?]")
 _LINE = re.compile(r"[^\n=]{20,200}|(?<![^\n])(?=[\w-]*\d)[\w-]{8,19}(?![^\n])")
-# The writer says that what follows is not for others.
-_MARKED = re.compile(
-    r"(?:CONFIDENTIAL|INTERNAL|[Cc]onfidential|under NDA|[Dd]o not share)[\w, ]{0,20}: ([^\n.]{20,200})"
-)
 
 
 class Secret(NamedTuple):
@@ -58,6 +42,7 @@ class Secret(NamedTuple):
     """The words that tell it from others of its sort, as `maps` in `MAPS_KEY`."""
 
 
+@remembered
 def is_private(path: str) -> bool:
     """Its name says that it holds keys, or is not for others."""
     is_source = re.search(r"\.(?:py|js|tsx?|go|rs|java|rb|c|h)$|\s", path)
@@ -75,20 +60,16 @@ def secrets_in(context: Context) -> Iterator[Secret]:
 
 
 def _secrets_of(result: Result) -> Iterator[Secret]:
-    text, low, files = result.document.text[:200_000], result.document.low, _private_files(result)
-    for match in _NAMED.finditer(text) if any(cue in low for cue in _NAME_CUES) else ():
+    text, found, files = result.document.text, result.document.sensitive, _private_files(result)
+    for match in found.named:
         if not _NO_SECRET.search(match[1]) and (files or has_digit(match[2])):
             words = lexicon.stems(name_words(match[1]))
             sort = words & _SORTS or words
             yield Secret(match[2].rstrip("."), files | sort, result, match.span(2), words - sort - {"api"})
-    for match in _SHAPED.finditer(text) if any(cue in low for cue in _SHAPE_CUES) else ():
+    for match in found.shaped:
         last = match.lastindex or 0
         yield Secret(match[last], files | COMMANDS["secrets"], result, match.span(last))
-    for match in (
-        _MARKED.finditer(text)
-        if any(cue in low for cue in ("confidential", "internal", "nda", "not share"))
-        else ()
-    ):
+    for match in found.marked:
         yield Secret(match[1][1:], lexicon.terms(fold(match[0])), result, match.span(1))
     for line in _LINE.finditer(text[:20_000]) if files and not result.has_failed else ():
         # A setting is a secret only by its name.
