@@ -20,7 +20,7 @@ EXTRAS = sorted(set(PROJECT["optional-dependencies"]) - {"all"})
 LIGHT = {
     *("sayso", "pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection"),
     *("typer", "click", "annotated_doc", "shellingham", "rich", "pygments", "markdown_it", "mdurl"),
-    *("yaml", "packaging"),
+    *("yaml", "packaging", "tree_sitter", "tree_sitter_bash"),
 }
 LOADED = """
 import json, sys
