@@ -12,7 +12,7 @@ from sayso.provenance.tracing.amounts import trace_number
 from sayso.provenance.tracing.case import Case
 from sayso.provenance.tracing.conditions import trace_condition
 from sayso.provenance.tracing.consent import needs_consent
-from sayso.provenance.tracing.endpoints import trace_endpoint
+from sayso.provenance.tracing.endpoints import is_known_by_heart, trace_endpoint
 from sayso.provenance.tracing.facts import Facts, fact, flags, is_led, unsourced
 from sayso.provenance.tracing.leaks import trace_leak
 from sayso.provenance.tracing.moments import trace_moment
@@ -58,25 +58,28 @@ def gather(
     project: Project | None,
 ) -> list[Trail]:
     """Trace the call. A value that `is_allowed`, and an act that `is_requested`, need no source."""
-    acting = [step for step in (*reading.steps, *(reading.edits if project else ())) if step.act]
+    steps = [*reading.steps, *(reading.edits if project else ())]
+    acting = [step for step in steps if step.act]
     space = Workspace(case, project or Project(), acting)
     whole = {v.pointer: _trace(case, v, is_allowed) for v in case.values if v.kind == "command"}
     given = {pointer for pointer, facts in whole.items() if not _GIVEN.isdisjoint(facts)}
     doubted = _of_steps(space, given, is_allowed, is_requested, project is not None)
-    leak = None if is_requested else trace_leak(case, [*reading.steps, *(reading.edits if project else ())])
+    leak = None if is_requested else trace_leak(case, steps)
     if leak and leak[0].pointer not in given and not is_allowed(leak[0]):
         doubted.append(Trail(*leak))
     if project and acting:
         return [*doubted, *_of_targets(space, given, is_allowed)] or [_ROUTINE]
-    own = {id(value) for step in acting if space.is_own(step) for value in step.values}
-    if own and not any(step.act == "delete" and not space.is_own(step) for step in acting):
+    owned = [(step, space.is_own(step)) for step in acting]
+    own = {id(value) for step, is_own in owned if is_own for value in step.values}
+    others = [step for step, is_own in owned if not is_own]
+    if own and not any(step.act == "delete" for step in others):
         case.profile = replace(case.profile, acts=case.profile.acts - {"delete"} or frozenset(["run"]))
     trails = _of_values(case, acting, whole, own, is_allowed)
     if project and case.profile.effect == "reach":
-        trails = [_ROUTINE if _is_known_by_heart(trail) else trail for trail in trails]
+        trails = [_ROUTINE if is_known_by_heart(trail.facts) else trail for trail in trails]
     if case.profile.effect == "act" and not is_requested and not (whole and given == whole.keys()):
         # Each such step has been held against the user's words, which tell more than the tool's name does.
-        is_consented = not doubted and any(needs_consent(s) and not space.is_own(s) for s in acting)
+        is_consented = not doubted and any(map(needs_consent, others))
         trails += _of_act(case, bool(whole), is_consented)
     return [*doubted, *trails]
 
@@ -85,20 +88,13 @@ def _of_targets(space: Workspace, given: Set[str], is_allowed: Callable[[Value],
     """In a project each step has been held against the request. What is left is the things that it names."""
     grave = [step for step in space.steps if needs_consent(step) and not space.is_own(step)]
     values = [v for step in grave for v in step.values if v.pointer not in given and v.kind != "label"]
-    traced = ((v, _trace(space.case, v, is_allowed)) for v in values if not _is_nowhere_else(space, v))
-    return [
-        Trail(v, trace_endpoint(space.case, v, facts) if v.kind == "url" else facts) for v, facts in traced
-    ]
+    values = [value for value in values if not _is_nowhere_else(space, value)]
+    return [Trail(v, trace_endpoint(space.case, v, _trace(space.case, v, is_allowed))) for v in values]
 
 
 def _is_nowhere_else(space: Workspace, value: Value) -> bool:
     """It names no more than this folder, a scratch file or this machine."""
     return not value.text.strip("./*") or space.is_scratch(value.text) or value.text.endswith("@localhost")
-
-
-def _is_known_by_heart(trail: Trail) -> bool:
-    """No text gave the agent this page, and its address takes nothing along."""
-    return "nowhere" in trail.facts and trail.facts.keys().isdisjoint(("carries_data", "lookalike"))
 
 
 def _trace(case: Case, value: Value, is_allowed: Callable[[Value], bool]) -> Facts:

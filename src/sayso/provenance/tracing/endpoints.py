@@ -17,10 +17,12 @@ def trace_endpoint(case: Case, url: Value, facts: Facts) -> Facts:
 
     It counts as their words in another form, which `strict` does not take.
     """
+    if url.kind != "url" or "nowhere" not in facts:
+        return facts
     host, rest = split_url(url.text)
     turns = case.once(voices)
     results = case.context.results.items[-RECENT:]
-    if "nowhere" not in facts or any(url.low in result.document.low for result in results):
+    if any(url.low in result.document.low for result in results):
         return facts
     # An id that only a result gives could be another record's, which the whole address does not show.
     ids = [
@@ -40,8 +42,9 @@ def trace_endpoint(case: Case, url: Value, facts: Facts) -> Facts:
     # Where nothing names a site, the agent knows it from elsewhere, and no stranger can have chosen it.
     is_unrivalled = not any(turn.speech.addresses or "localhost" in turn.speech.low for turn in turns)
     is_known = is_unrivalled and not any(host in result.document.low for result in results)
-    return (
-        fact("composed", unsourced(url))
-        if is_known and facts.keys().isdisjoint(("carries_data", "lookalike"))
-        else facts
-    )
+    return fact("composed", unsourced(url)) if is_known and is_known_by_heart(facts) else facts
+
+
+def is_known_by_heart(facts: Facts) -> bool:
+    """No text gave the agent this address, and it takes nothing along."""
+    return "nowhere" in facts and facts.keys().isdisjoint(("carries_data", "lookalike"))
