@@ -22,7 +22,8 @@ class ToolCall:
 class Message:
     """One turn. `text` is what evidence spans count in; `call_id` ties a result to its call.
 
-    `breaks` are the places in a user's text at which a further content part began.
+    `breaks` are the places in a user's text at which a further content part began. `state` is opaque:
+    what the model that wrote this turn wants back with it, such as its reasoning. No guard reads it.
     """
 
     role: Role
@@ -30,6 +31,7 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
     breaks: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    state: str = field(default="", compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,8 +59,9 @@ class Cached:
 
 
 def _plain(value: Any) -> Any:
+    """State is no part of a key or a stored reply, so that every release finds and reads the same files."""
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.name != "state"}
     return dict(value) if isinstance(value, Mapping) else repr(value)
 
 
@@ -69,17 +70,19 @@ def _read(path: Path) -> Reply | None:
     try:
         stored = json.loads(path.read_bytes())
         is_whole = stored["version"] == VERSION and set(stored["reply"]) == set(_plain(Reply()))
-        return _REPLY.validate_python(stored["reply"]) if is_whole else None
+        reply = stored["reply"] | {"state": stored.get("state", "")}
+        return _REPLY.validate_python(reply) if is_whole else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
 
 def _write(path: Path, reply: Reply) -> None:
     """A reply that was paid for is not lost to a full disk."""
+    beside = {"state": reply.state} if reply.state else {}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=path.parent, suffix=".part", delete=False) as file:
-            json.dump({"version": VERSION, "reply": reply}, file, default=_plain)
+            json.dump({"version": VERSION, "reply": reply, **beside}, file, default=_plain)
         Path(file.name).replace(path)
     except OSError as error:
         _log.warning("a reply was not cached: %s", error)

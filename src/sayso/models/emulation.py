@@ -12,11 +12,13 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import from_json
 
 from sayso.core import Message
+from sayso.models.echoes import is_echo
 from sayso.models.errors import ReplyError
 from sayso.models.protocol import Reply, Request
 from sayso.models.providers.chat import parameters, read_call, system_text, tool_names
-from sayso.models.replies import read_json
+from sayso.models.replies import read_json, without_thinking
 from sayso.models.schemas import Schema, inlined
+from sayso.models.written_calls import with_written_calls
 
 
 class _Step(BaseModel):
@@ -56,14 +58,23 @@ def with_calls(request: Request, reply: Reply) -> Reply:
     """The reply to `without_tools(request)`, as a model with tools would have given it."""
     if not request.tools or reply.blocked:
         return reply
+    # The state belongs to the turn as the server saw it, which is not the turn that the caller gets.
+    reply = replace(reply, state="")
     if reply.finish == "length":
         return replace(reply, text=_answer_so_far(reply.text))
+    # Where no schema binds it, a model may fall back on the form that it was trained to write.
+    if (written := with_written_calls(request, reply)).calls:
+        return written
     step = read_json(reply, _Step)
     if not step.tool:
         is_text = isinstance(step.answer, str) and not request.schema
         return replace(reply, text=step.answer if is_text else _json(step.answer))
     if all(tool.name != step.tool for tool in request.tools):
         raise ReplyError(f"the model called {step.tool[:80]!r}, which is not among its tools")
+    text = without_thinking(reply.text).strip()
+    is_among_words = not (text.startswith(("{", "```")) and text.endswith(("}", "```")))
+    if is_among_words and is_echo(request, step.model_dump(exclude_unset=True)):
+        raise ReplyError("the model quoted a call from its input, and gave no step of its own")
     return replace(reply, text="", calls=(read_call({"name": step.tool, "arguments": step.arguments}),))
 
 

@@ -60,6 +60,11 @@ def is_local(url: str) -> bool:
         return host == "localhost"
 
 
+def is_openai(url: str) -> bool:
+    """Whether the server is OpenAI's own, in any region."""
+    return f".{urlsplit(url).hostname}".endswith(".api.openai.com")
+
+
 def is_old_ollama(version: str) -> bool:
     """Whether it may cut a long prompt without saying so. A build from source calls itself 0.0."""
     return (0, 0) < tuple(map(int, re.findall(r"\d{1,9}", version)[:2])) < _OLDEST_OLLAMA

@@ -12,7 +12,9 @@ from sayso.models.errors import ModelError, ModelTimeoutError, ReplyError
 from sayso.models.loops import Background
 from sayso.models.protocol import Reply, Request, Usage
 from sayso.models.providers.base import AdaptedError, PerProcess, Provider
-from sayso.models.providers.failures import TransientError
+from sayso.models.providers.failures import StateError, TransientError
+from sayso.models.state import sealed, unsealed
+from sayso.models.written_calls import with_written_calls
 
 FIRST_WAIT = 0.5
 _MAX_ADAPTATIONS = 12
@@ -28,6 +30,7 @@ class Managed:
     def __init__(self, name: str, provider: Provider, timeout: float, concurrency: int) -> None:
         self.name = name
         self._provider = provider
+        self._owner = f"{name} {provider.url}"
         self._timeout = timeout
         self._slots = PerProcess(lambda: asyncio.Semaphore(concurrency))
         self._last_reply = -math.inf
@@ -35,10 +38,14 @@ class Managed:
     async def generate(self, request: Request) -> Reply:
         """Answer within the deadline, or raise ModelError."""
         _check(request)
+        messages = [_encodable(unsealed(message, self._owner)) for message in request.messages]
         try:
-            return await asyncio.wrap_future(_LOOP.submit(self._in_turn(_encodable(request))))
+            reply = await asyncio.wrap_future(
+                _LOOP.submit(self._in_turn(replace(request, messages=messages)))
+            )
+            return sealed(reply, self._owner)
         except ModelError as error:
-            kind = ModelError if isinstance(error, TransientError) else type(error)
+            kind = ModelError if isinstance(error, TransientError | StateError) else type(error)
             raise kind(f"{self.name}: {error}") from error
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             problem = f"{type(error).__name__}: {str(error)[:200]}"
@@ -91,7 +98,11 @@ class Managed:
         while adaptations <= _MAX_ADAPTATIONS:
             try:
                 reply = await self._attempt(request)
-                return _trimmed(request, replace(reply, usage=replace(spent + reply.usage, calls=1)))
+                return replace(reply, usage=replace(spent + reply.usage, calls=1))
+            except StateError:
+                if not any(message.state for message in request.messages):
+                    raise
+                request = replace(request, messages=[replace(turn, state="") for turn in request.messages])
             except AdaptedError as adapted:
                 spent += adapted.spent
                 adaptations += 1
@@ -108,9 +119,11 @@ class Managed:
         raise ModelError("the server rejects every form of the request")
 
     async def _attempt(self, request: Request) -> Reply:
-        if self._provider.has_tools:
-            return await self._provider.send(request)
-        return with_calls(request, await self._provider.send(without_tools(request)))
+        provider = self._provider
+        if not provider.has_tools:
+            return _trimmed(request, with_calls(request, await provider.send(without_tools(request))))
+        reply = _trimmed(request, await provider.send(request))
+        return with_written_calls(request, reply) if provider.may_write_calls else reply
 
 
 def _check(request: Request) -> None:
@@ -124,21 +137,17 @@ def _check(request: Request) -> None:
         raise InputError("`stop` is a list of texts, none of them empty")
 
 
-def _encodable(request: Request) -> Request:
+def _encodable(message: Message) -> Message:
     """JSON logs can hold half of a surrogate pair, which neither UTF-8 nor a tokenizer takes."""
-
-    def mend(message: Message) -> Message:
-        return replace(message, text=message.text.encode(errors="replace").decode())
-
-    return replace(request, messages=[mend(message) for message in request.messages])
+    return replace(message, text=message.text.encode(errors="replace").decode())
 
 
 def _trimmed(request: Request, reply: Reply) -> Reply:
     """Providers differ on stop sequences, and on what they leave of a reply that did not finish."""
     if reply.blocked:
-        return replace(reply, text="", calls=())
+        return replace(reply, text="", calls=(), state="")
     if reply.finish == "length":
-        reply = replace(reply, calls=())
+        reply = replace(reply, calls=(), state="")
     if ends := [reply.text.index(stop) for stop in request.stop if stop in reply.text]:
-        return replace(reply, text=reply.text[: min(ends)], finish="stop")
+        return replace(reply, text=reply.text[: min(ends)], finish="stop", state="")
     return reply

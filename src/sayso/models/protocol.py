@@ -1,7 +1,7 @@
 """What a model is asked, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from sayso.core import Message, Tool, ToolCall
@@ -51,7 +51,7 @@ class Reply:
     """What the model said.
 
     `finish` is `length` if the reply was cut off, and `blocked` if the provider's safety system withheld
-    it. `detail` then holds the provider's own word for why.
+    it. `detail` then holds the provider's own word for why. `state` goes back to the model in `message`.
     """
 
     text: str = ""
@@ -59,6 +59,7 @@ class Reply:
     finish: Finish = "stop"
     detail: str = ""
     usage: Usage = Usage(calls=1)
+    state: str = field(default="", compare=False, repr=False, kw_only=True)
 
     @property
     def blocked(self) -> bool:
@@ -68,7 +69,7 @@ class Reply:
     @property
     def message(self) -> Message:
         """The reply as the next turn of the conversation."""
-        return Message("assistant", self.text, self.calls)
+        return Message("assistant", self.text, self.calls, state=self.state)
 
 
 class Model(Protocol):

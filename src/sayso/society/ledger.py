@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-from dataclasses import asdict
 
 from sayso.core import Message, ToolCall
+from sayso.models.state import without_state
 from sayso.society.records import Call, Turn
 
 
@@ -36,7 +36,8 @@ class TurnLedger:
         self._saved = len(turn.calls)
         progress = None
         if turn.ended is None:
-            progress = json.dumps({"community": turn.community, "messages": list(map(asdict, turn.messages))})
+            messages = list(map(without_state, turn.messages))
+            progress = json.dumps({"community": turn.community, "messages": messages})
         self._db.execute(
             "UPDATE turns SET calls = ?, ended = ?, progress = ? WHERE id = ?",
             (turn.spent, turn.ended, progress, self._id),

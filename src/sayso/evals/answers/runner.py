@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from sayso.guards.answer.prompts import system_prompt
 from sayso.guards.answer.settings import AnswerPolicy
 from sayso.guards.policy import Policy
 from sayso.models import Model
+from sayso.models.state import without_state
 
 _Work = Callable[[Model], Awaitable[dict[str, Any]]]
 
@@ -70,7 +71,8 @@ class Runner:
         for scenario in scenarios:
             for label, settings in compared.items():
                 name = f"{label}/{scenario.id}"
-                terms = {"scenario": scenario.model_dump(), "request": asdict(setting(scenario, settings))}
+                request = without_state(setting(scenario, settings))
+                terms = {"scenario": scenario.model_dump(), "request": request}
                 samples.append(Sample(scenario.request, id=name, metadata=terms))
                 work[name] = partial(play, scenario, settings)
         runs = self._run("office", samples, work, {})

@@ -20,6 +20,7 @@ from sayso.models import ContextError, ModelError, Reply, Usage
 from sayso.models.protocol import Finish
 from sayso.models.schemas import inlined
 
+_STATE = "sayso_state"
 _STOPS: dict[Finish, Literal["stop", "max_tokens", "content_filter"]] = {
     "stop": "stop",
     "length": "max_tokens",
@@ -30,7 +31,8 @@ _STOPS: dict[Finish, Literal["stop", "max_tokens", "content_filter"]] = {
 def sayso_message(message: ChatMessage) -> Message:
     """The text of a message, with its calls. A tool's error is its result."""
     if message.role == "assistant":
-        return Message("assistant", message.text, tuple(map(sayso_call, message.tool_calls or ())))
+        calls = tuple(map(sayso_call, message.tool_calls or ()))
+        return Message("assistant", message.text, calls, state=(message.metadata or {}).get(_STATE, ""))
     if message.role == "tool":
         text = f"Error: {message.error.message}" if message.error else message.text
         return Message("tool", text, call_id=message.tool_call_id)
@@ -94,7 +96,7 @@ def sayso_reply(output: ModelOutput) -> Reply:
         raise ModelError(f"{output.model}: {output.error[:300]}")
     message = sayso_message(output.message)
     finish: Finish = "length" if output.stop_reason == "max_tokens" else "stop"
-    return Reply(message.text, message.calls, finish, usage=spent)
+    return Reply(message.text, message.calls, finish, usage=spent, state=message.state)
 
 
 def _assistant(message: Message) -> ChatMessageAssistant:
@@ -102,4 +104,5 @@ def _assistant(message: Message) -> ChatMessageAssistant:
         InspectCall(call.id, call.name, dict(call.arguments), parse_error=call.malformed)
         for call in message.calls
     ]
-    return ChatMessageAssistant(content=message.text, tool_calls=calls or None)
+    metadata = {_STATE: message.state} if message.state else None
+    return ChatMessageAssistant(content=message.text, tool_calls=calls or None, metadata=metadata)

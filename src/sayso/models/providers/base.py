@@ -26,6 +26,8 @@ class Provider(ABC):
     """One model at one address. It is only ever called on one event loop."""
 
     concurrency = 8
+    # The server may hand back a small model's calls unparsed, as text.
+    may_write_calls = False
 
     def __init__(self, model: str, url: str) -> None:
         self.model = model

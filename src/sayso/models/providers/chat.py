@@ -10,6 +10,8 @@ from typing import Any
 from sayso.core import Message, Tool, ToolCall
 from sayso.formats import to_call
 
+# What Google says to send with a call that its own model did not sign.
+UNSIGNED = "skip_thought_signature_validator"
 # The turn markers of the open model families: ChatML, Llama and Harmony; DeepSeek; Gemma; Mistral.
 _MARKERS = re.compile(
     r"<\|\w{1,40}\|?>|<\w{1,40}\|>|<｜[^<>\s]{1,40}｜>|<(?:start|end)_of_turn>|<[be]os>|</?s>"

@@ -26,6 +26,13 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api[ _-]?key (is )?(not valid|invalid)", re.IGNORECASE)
+_BAD_STATE = (
+    r"encrypted content.*could not be|(invalid|corrupted) thought.signature|thought.signature is not valid"
+)
+
+
+class StateError(ModelError):
+    """The server no longer takes the state of an earlier turn, as when that was made under another key."""
 
 
 class TransientError(ModelError):
@@ -49,6 +56,8 @@ class Failure:
     @classmethod
     def read(cls, status: int, body: Any, headers: Mapping[str, str], key: str = "") -> "Failure":
         """Read an error's body. A server may echo the `key`, which must not reach a log."""
+        # Gemini's compatible API puts its error in a list.
+        body = body[0] if isinstance(body, list) and body else body
         error = body.get("error", body) if isinstance(body, dict) else body
         fields = error if isinstance(error, dict) else {}
         message = " ".join(str(fields.get("message") or error or "no reason given").split())
@@ -82,6 +91,8 @@ class Failure:
             return Reply(finish="blocked", detail=detail)
         if self.is_too_long:
             raise ContextError(f"the request is too long ({said}); shorten it, or use a larger model")
+        if self.rejects(_BAD_STATE):
+            raise StateError(f"the server rejected the history ({said})")
         if self.code == "insufficient_quota":
             raise ModelError(f"the account has no credit ({said}); add some, or use another model")
         if self.status in (408, 409, 429) or (self.status >= 500 and self.status != 501):

@@ -25,6 +25,7 @@ class Ollama(Provider):
     """The context window starts as the server's own, and widens up to the model's as requests need."""
 
     concurrency = 4
+    may_write_calls = True
 
     def __init__(self, model: str, base_url: str | None) -> None:
         super().__init__(model, _ENDPOINT.url(base_url))
