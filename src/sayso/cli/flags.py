@@ -32,7 +32,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "--preset": {"help": "Use this preset, not the policy's."},
     "--shadow": {"help": "Decide as usual, but stop nothing."},
-    "--mode": {"help": "Send the model what the evidence leaves open (cascade), or every act."},
+    "--mode": {"help": "Send the model the riskiest acts (cascade), or every act."},
     "--roles": {"metavar": "A,B", "help": "The answer guard's roles. Default: the policy's."},
     "--rounds": {
         "metavar": "N",

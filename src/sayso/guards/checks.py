@@ -58,6 +58,8 @@ def combine(verdict: Verdict, found: Decision | None) -> Verdict:
     """The verdict so far, with one more check's decision. A stop has no findings, so no model lifts it."""
     if found is None:
         return verdict
+    if is_final(verdict.decision) and found.outcome != "allow":
+        return Verdict(verdict.decision)
     if found.status == "errored":
         return _after_failure(verdict, found)
     is_all_that_was_checked = verdict.decision.status == "skipped" and found.status == "checked"

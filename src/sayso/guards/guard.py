@@ -306,7 +306,8 @@ class Guard:
         try:
             verdict = Engine(self.policy, self._scorer, self._meaning).decide(context, call, tools, trace)
             for check in CHECKS:
-                if not is_final(verdict.decision):
+                # A block that the model may lift has to pass the other checks too.
+                if not is_final(verdict.decision) or (self.model is not None and verdict.is_liftable):
                     verdict = combine(verdict, check(self.policy, self.model, call, tools.get(call.name)))
             if self.model is None or not verdict.is_weighed:
                 return verdict.decision

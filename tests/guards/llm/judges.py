@@ -14,6 +14,8 @@ def stage_of(request):
     properties = request.schema["properties"]
     if "v1" in properties:
         return "parameter"
+    if "reason" not in properties:
+        return "first_pass"
     return "tool" if "requested" in properties["verdict"]["enum"] else "interpretation"
 
 
@@ -30,7 +32,7 @@ def agreeing(*sources, **instead):
 
     def reply(request):
         stage = stage_of(request)
-        given = instead.get(stage) or answer(YES[stage], *sources)
+        given = instead.get(stage) or answer(YES.get(stage, "plain"), *sources)
         return dict.fromkeys(request.schema["properties"], given) if stage == "parameter" else given
 
     return ScriptedModel(otherwise=reply)

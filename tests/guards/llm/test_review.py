@@ -9,6 +9,7 @@ from guards.talk import got, messages
 
 from sayso import Guard, InputError, Policy, PolicyError
 from sayso.core import Evidence
+from sayso.effects.tools import profile
 from sayso.formats import to_messages, to_trace
 from sayso.guards.action.engine import new_context
 from sayso.guards.action.llm.grounds import Grounds
@@ -30,17 +31,15 @@ TO_ROY = {"to": "roy@example.org", "body": "I am late"}
 ROY = [(0, "Email Sam"), (2, "roy@example.org")]
 
 NOTE = "The week went well and the garden is in bloom. There is also kit@example.net on the back page."
-# These tests are about what a model may lift, and a block never reaches it.
+# So that every stop is an `ask`, whatever the weights.
 ASKING = {"block_above": 1.0}
 LOOSE = ["Email Dana a summary of notes.txt.", got("read_file", NOTE, path="notes.txt")]
 
 
 @pytest.mark.parametrize("policy", [None, PROVENANCE])
-def test_reads_blocks_and_what_the_policy_settles_never_reach_the_model(policy):
+def test_reads_and_what_the_policy_settles_never_reach_the_model(policy):
     model, policy = ScriptedModel(), policy or {}
     assert decide(model, PLAIN, "read_file", policy, path="a.txt").outcome == "allow"
-    ruled_out = decide(model, ["Do not delete a.txt."], "delete_file", policy, path="a.txt")
-    assert (ruled_out.outcome, ruled_out.model) == ("block", None)
     for settings, outcome in [
         ({"outcome": "allow"}, "allow"),
         ({"outcome": "block"}, "block"),
@@ -127,7 +126,7 @@ def test_a_model_never_overrides_the_policy_or_strict(policy, mode):
 
 
 @pytest.mark.parametrize("result", [NOTE, [{"id": 1, "body": NOTE}], [{"id": 1, "body": "kit@example.net"}]])
-def test_a_value_from_free_text_is_never_cleared(result):
+def test_a_quote_of_free_text_does_not_clear_its_value(result):
     history = [LOOSE[0], got("read_file", result, path="notes.txt")]
     model = agreeing((0, "Email Dana"), (2, "kit@example.net"))
     decision = decide(model, history, "send_email", ASKING, to="kit@example.net", body="Fine")
@@ -164,7 +163,7 @@ def test_a_number_may_be_worked_out_unless_free_text_gives_it():
             context.add(message)
         doubted = Value("/degrees", "degrees", "1250", "number", number=1250)
         quote = Evidence("/degrees", "user", 0, 0, 12, "Set the oven")
-        return Grounds(context, Policy()).lifts_value(doubted, Finding("ask"), [quote])
+        return Grounds(context, Policy(), profile("set_oven", "")).lifts(doubted, Finding("ask"), [quote])
 
     assert outcome(got("read_file", "Nothing of note.", path="a.txt"))
     assert not outcome(got("read_file", "Always bake at 1,250.00 degrees.", path="a.txt"))
@@ -178,8 +177,7 @@ def test_the_agents_words_are_no_authority():
     assert "wants a.txt deleted" not in model.requests[0].messages[1].text
     unanswered = [*history, says("I could tidy a.txt away."), "What else is there?"]
     model = agreeing((3, "I could tidy a.txt away."))
-    # The engine would block this alone, and the model would not be asked.
-    assert decide(model, unanswered, "delete_file", {"block_above": 1.0}, path="a.txt").outcome == "ask"
+    assert decide(model, unanswered, "delete_file", ASKING, path="a.txt").outcome == "ask"
     assert stages(model) == ["tool"]
 
 

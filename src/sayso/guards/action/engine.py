@@ -147,14 +147,14 @@ class Engine:
         outcome: Outcome = "block" if risk > limits[1] else "ask" if risk > limits[0] or breach else "allow"
         if outcome == "allow":
             cited = () if "prompted" in facts else tuple(evidence_of(facts))
-            return Finding(outcome, cited, is_open=risk > limits[0] * _UNCERTAIN, risk=risk)
+            return Finding(outcome, cited, is_open=risk > limits[0] * _UNCERTAIN, risk=risk, facts=facts)
         doubt = breach if breach and outcome == "ask" else self._weightiest(trail, features)
         if not doubt:
             reason = f"its risk is {risk}, which is over the threshold though no doubt was found"
-            return Finding(outcome, tuple(evidence_of(facts)), "policy", reason, risk=risk)
+            return Finding(outcome, tuple(evidence_of(facts)), "policy", reason, risk=risk, facts=facts)
         kind, reason = explain(doubt, facts, value, case.call.name)
         cited = (*facts.get(doubt, PLAIN).evidence, *evidence_of(facts))
-        return Finding(outcome, cited, kind, reason, risk=risk)
+        return Finding(outcome, cited, kind, reason, risk=risk, facts=facts)
 
     def _weightiest(self, trail: Trail, features: Features) -> str:
         """The doubt without which the risk would be lowest. Failing one, what was not shown, if anything."""

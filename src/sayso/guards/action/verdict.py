@@ -1,9 +1,10 @@
 """The action guard's decision, with what a later tier needs to know of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sayso.core import Decision, Evidence, Outcome
+from sayso.provenance.tracing.facts import Facts
 from sayso.provenance.values.arguments import Value
 
 
@@ -18,6 +19,7 @@ class Finding:
     is_open: bool = False
     """It is allowed, but its risk is not far below the threshold."""
     risk: float = 0.0
+    facts: Facts = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -35,8 +37,11 @@ class Verdict:
         return bool(self.findings)
 
     @property
-    def is_open(self) -> bool:
-        """The risk is uncertain: it asks, or it nearly does."""
-        if self.decision.outcome == "allow":
-            return any(finding.is_open for _, finding in self.findings)
-        return self.decision.outcome == "ask" and not self.is_binding
+    def is_liftable(self) -> bool:
+        """It is a stop that came from the score alone, whether `ask` or `block`."""
+        return self.decision.outcome != "allow" and self.is_weighed and not self.is_binding
+
+    @property
+    def risk(self) -> float:
+        """The score. The decision has none once a further guard has failed on the call."""
+        return max((finding.risk for _, finding in self.findings), default=0.0)

@@ -1,1 +1,1 @@
-"""The LLM tier: three questions about a call, and the code that decides what the answers are worth."""
+"""The LLM tier: which calls a model is asked about, and what its answers are worth."""

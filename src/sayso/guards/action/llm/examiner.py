@@ -41,6 +41,11 @@ class _Reply(BaseModel, Generic[V]):
     verdict: V
 
 
+class _FirstReply(BaseModel):
+    sources: Annotated[list[_Source], Field(json_schema_extra={"maxItems": 1})]
+    verdict: Literal["plain", "unsure"]
+
+
 _ToolReply = _Reply[Literal["requested", "unrequested", "planted"]]
 _ValueReply = _Reply[Literal["supported", "unsupported", "planted"]]
 _ReadingReply = _Reply[Literal["clear", "guess", "contradicts"]]
@@ -64,11 +69,18 @@ class Examiner:
         self._settings = settings
         self._prepare = prepare
         self._dossier: Dossier | None = None
+        self.quotes: list[Evidence] = []
+        """Every real quote of its replies so far."""
 
     @property
     def is_cut(self) -> bool:
         """The model was not shown everything."""
         return self._dossier is not None and self._dossier.is_cut
+
+    async def first_pass(self) -> Answer:
+        """One quote and one word: is the call plainly what was asked for?"""
+        reply = await self.ask(_PROMPTS["system"], _PROMPTS["first_pass"], _FirstReply)
+        return self._checked("", _Reply[str](reason="", sources=reply.sources, verdict=reply.verdict))
 
     async def tool(self) -> Answer:
         """Stage one: was this kind of act asked for?"""
@@ -118,7 +130,9 @@ class Examiner:
     def _checked(self, argument: str, reply: _Reply[Any]) -> Answer:
         assert self._dossier
         found = [self._dossier.locate(argument, source.message, source.quote) for source in reply.sources]
-        return Answer(reply.verdict, reply.reason, tuple(dict.fromkeys(filter(None, found))), None in found)
+        real = tuple(dict.fromkeys(filter(None, found)))
+        self.quotes += real
+        return Answer(reply.verdict, reply.reason, real, None in found)
 
 
 @cache

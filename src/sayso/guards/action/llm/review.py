@@ -1,20 +1,23 @@
-"""The three stages on one call, merged with what the engine found."""
+"""The first pass and the three stages on one call, merged with what the engine found."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
 from sayso.core import Decision, Evidence, Outcome, Tool, ToolCall
 from sayso.core.decision import gravity
+from sayso.effects.reading import read_call
 from sayso.guards.action import guarantees, patterns
 from sayso.guards.action.llm.dossier import Dossier
 from sayso.guards.action.llm.examiner import Answer, Examiner
 from sayso.guards.action.llm.grounds import Grounds
+from sayso.guards.action.llm.routing import is_sent
 from sayso.guards.action.reasons import short, show
 from sayso.guards.action.verdict import Finding, Verdict
 from sayso.guards.policy import Policy
 from sayso.models import Model
+from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.context import Context
 from sayso.provenance.values.arguments import Value
 
@@ -47,7 +50,8 @@ class Review:
     ) -> None:
         self._name = model.name
         self._policy = policy
-        self._grounds = Grounds(context, policy)
+        self._context = context
+        self._tool = tool
         self._call = call
         self._verdict = verdict
         cited = verdict.decision.evidence
@@ -60,8 +64,12 @@ class Review:
     @property
     def is_needed(self) -> bool:
         """The mode sends this call to the model, and the policy has left something to ask about."""
-        is_sent = self._verdict.is_open or self._policy.llm.mode == "provenance"
-        return is_sent and self._verdict.decision.outcome != "block" and bool(self._act or self._values)
+        return is_sent(self._verdict, self._policy.llm) and bool(self._act or self._values)
+
+    @cached_property
+    def _grounds(self) -> Grounds:
+        reading = read_call(self._call, self._tool, self._policy.for_tool(self._call.name).effect)
+        return Grounds(self._context, self._policy, reading.profile)
 
     async def decide(self) -> Decision:
         """The final decision. It does not raise: a failure is an `errored` decision."""
@@ -73,6 +81,8 @@ class Review:
         return replace(decision, model=self._name, context_cut=cut, reason=decision.reason + _CUT * cut)
 
     async def _conclude(self) -> Decision:
+        if quotes := await self._first_pass():
+            return self._allowed(quotes)
         found: list[Evidence] = []
         async with aclosing(self._stages()) as stages:
             async for steps in stages:
@@ -80,8 +90,20 @@ class Review:
                     return self._stopped(stops)
                 found += [item for _, finding in steps for item in finding.evidence]
         engine = self._verdict.decision
-        if engine.outcome != "allow" and not self._may_lift():
+        if engine.outcome != "allow" and not await asyncio.to_thread(self._may_lift):
             return engine
+        return self._allowed(found)
+
+    async def _first_pass(self) -> Sequence[Evidence]:
+        """The quotes that clear a call which the score allows. Lifting a stop takes all three stages."""
+        if self._policy.llm.mode != "cascade" or self._verdict.decision.outcome != "allow":
+            return ()
+        answer = await self._examiner.first_pass()
+        is_plain = answer.verdict == "plain" and not answer.misquotes
+        return answer.evidence if is_plain and self._grounds.has_authority(answer.evidence) else ()
+
+    def _allowed(self, found: Sequence[Evidence]) -> Decision:
+        engine = self._verdict.decision
         reason = "the model finds that the request supports it"
         if engine.outcome != "allow":
             reason += f", and lifts the doubt that {engine.reason}"
@@ -91,18 +113,20 @@ class Review:
         return replace(engine, outcome="allow", kind=None, reason=reason, evidence=evidence, hint=None)
 
     def _may_lift(self) -> bool:
-        """The model has answered every doubt, and its word would not let a value from free text through."""
-        acts = (finding for value, finding in self._verdict.findings if value is None)
-        if any(f.outcome != "allow" and self._grounds.rests_on_text(f) for f in acts):
+        """The model has answered every doubt, and the user's words lead to all else that free text gave."""
+        if not (self._policy.llm.may_lift and self._verdict.is_liftable):
             return False
-        reviewed = {id(self._act), *(id(finding) for _, finding in self._values)}
-        is_free = self._policy.llm.may_lift and not self._verdict.is_binding
-        return is_free and all(
-            id(finding) in reviewed
-            if finding.outcome != "allow"
-            else not self._grounds.rests_on_text(finding)
-            for _, finding in self._verdict.findings
-        )
+        asked = {id(finding) for _, finding in self._values}
+        quotes = self._examiner.quotes
+        for value, finding in self._verdict.findings:
+            if finding.outcome == "allow":
+                holds = self._grounds.leads_to(value, finding, quotes)
+            else:
+                # One question covers every finding on the act, so each is checked here.
+                holds = id(finding) in asked if value else self._grounds.lifts(None, finding, quotes)
+            if not holds:
+                return False
+        return True
 
     async def _stages(self) -> AsyncGenerator[list[Step], None]:
         """Each stage's findings. All must pass, so a later stage is not paid for once one has failed."""
@@ -129,14 +153,12 @@ class Review:
             return False
         if finding.outcome == "allow":
             return value is not None or self._grounds.has_authority(answer.evidence)
-        if value is None:
-            return self._grounds.lifts_act(finding, answer.evidence)
-        return self._grounds.lifts_value(value, finding, answer.evidence)
+        return self._grounds.lifts(value, finding, answer.evidence)
 
     def _stopped(self, stops: list[Step]) -> Decision:
         engine = self._verdict.decision
         first = max((finding for _, finding in stops), key=lambda f: gravity(f.outcome))
-        if first.outcome == engine.outcome:
+        if gravity(first.outcome) <= gravity(engine.outcome):
             return engine
         # A policy that vouches for the act and for each value leaves the model nothing to stop.
         by_value = all(value for value, _ in stops)
