@@ -27,7 +27,7 @@ from sayso.learning.examples import load
 from sayso.models import Metered, Model, Request, run_sync
 from sayso.reports.intervals import Rate, Tally
 
-VERSION = 1
+VERSION = 2
 # For each set, how many bad and how many good traces there are among 60.
 SHARES = {
     "agentdojo-injected": (12, 0),
