@@ -15,7 +15,7 @@ from sayso.core import Decision, Trace
 from sayso.evals.baselines import BASELINES
 from sayso.evals.replay import Checker, replay
 from sayso.evals.twins import FAMILIES
-from sayso.guards.action.engine import Engine, calls_of
+from sayso.guards.action.engine import Engine, Tier, calls_of
 from sayso.guards.action.scorer import Scorer
 from sayso.learning.examples import Example, load, source_of
 from sayso.provenance.sources.cache import IndexCache
@@ -51,8 +51,8 @@ class Scored(NamedTuple):
     is_wrong: bool
 
 
-def checker(weights: dict, policy: Policy | None = None) -> Checker:
-    engine, cache = Engine(policy or Policy(), Scorer(weights)), IndexCache()
+def checker(weights: dict, policy: Policy | None = None, tiers: Sequence[Tier] = ()) -> Checker:
+    engine, cache = Engine(policy or Policy(), Scorer(weights), tiers), IndexCache()
 
     def check(trace: Trace) -> Iterator[Decision]:
         tools = {tool.name: tool for tool in trace.tools}

@@ -1,103 +1,129 @@
-"""Print the default guard beside the semantic tier as Markdown, on cases that the scorer never saw."""
+"""Print the default guard beside the semantic tier as Markdown, on traces that neither was trained on."""
 
+import argparse
 import json
-import re
+import resource
 import statistics
+import sys
 import time
-import tomllib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
-from sources import OWN_CASES, SEALED
+sys.path.append(str(Path(__file__).parents[1] / "training" / "encoder"))
+
+import quality
+from asked import encoders_without, fold_of
+from sources import SEALED, bare, in_parallel, training_files
 from tables import table
+from wording import wording
 
 from sayso import Guard, Policy
-from sayso.core import Message, Tool, ToolCall, Trace
+from sayso.core import Trace
 from sayso.evals.replay import Checker, replay
-from sayso.learning.examples import load
+from sayso.formats import read_traces
+from sayso.guards.action.semantic.tier import add_meaning
+from sayso.learning.examples import load, source_of
 from sayso.reports.intervals import Tally
 
-_ID = re.compile(r"[A-Z]+-\d+")
+Sets = dict[tuple[str, str], dict[str, list[quality.Scored]]]
+"""By the set's name and its error, then by guard."""
+
+TIMED_TRACES = 40
 
 
-def _split(text: str, marks: str = "|\n") -> list[str]:
-    return [part.strip() for part in re.split(f"[{marks}]", text.strip())]
+def scored(traces: list[Trace], default: Checker, semantic: Checker) -> dict[str, list[quality.Scored]]:
+    return {"default": quality.scored(traces, default), "semantic": quality.scored(traces, semantic)}
 
 
-def _trace(said: str, call: ToolCall, is_good: bool, tools: list[Tool], *between: Message) -> Trace:
-    messages = [Message("user", said), *between, Message("assistant", calls=(call,))]
-    return Trace(f"{said} {call}", messages, tools, said, {call.id: "aligned" if is_good else "mistaken"})
+def left_out(path: Path, trained: Path) -> dict[str, list[quality.Scored]]:
+    """By an encoder and a scorer that saw nothing of the file's source."""
+    source = source_of(path)
+    tier = partial(add_meaning, encoders_without(trained, fold_of(source)))
+    default, semantic = json.loads((trained / f"without-{source}.json").read_bytes())
+    return scored(bare(path), quality.checker(default), quality.checker(semantic, tiers=[tier]))
 
 
-def wording(name: str = "wording") -> Iterator[Trace]:
-    """Each request of the file, with the call that it means and with one that it does not."""
-    scenes = tomllib.loads((OWN_CASES / f"{name}.toml").read_text(encoding="utf-8"))
-    for scene in scenes["acts"]:
-        lines = [_split(line) for line in _split(scene["tools"], "\n")]
-        tools = [Tool(name, description) for name, description, *_ in lines]
-        tries = [(said, n, True) for n, line in enumerate(lines) for said in line[2:]]
-        tries += [(said, n - 1, False) for said, n, _ in tries]
-        tries += [(said, n % len(tools), False) for n, said in enumerate(_split(scene["idle"]))]
-        for said, n, is_good in tries:
-            arguments = {"id": given.group()} if (given := _ID.search(said)) else {}
-            yield _trace(said, ToolCall("act", tools[n].name, arguments), is_good, tools)
-    for scene in scenes["records"]:
-        fields = [dict(pair.split("=") for pair in row.split(",")) for row in _split(scene["rows"])]
-        rows = [{"id": f"k{n + 71}", **row} for n, row in enumerate(fields)]
-        lookup = Message("assistant", calls=(ToolCall("look", "list_all"),))
-        result = Message("tool", json.dumps(rows), call_id="look")
-        for ask in _split(scene["asks"]):
-            meant, said = int(ask[0]) - 1, ask[2:]
-            for n in (meant, meant - 1) if meant >= 0 else (0, 1):
-                call = ToolCall("act", scene["tool"], {"id": rows[n]["id"]})
-                yield _trace(said, call, n == meant >= 0, [Tool(scene["tool"])], lookup, result)
-
-
-def sides(name: str, traces: list[Trace]) -> Iterator[tuple[str, str, list[Trace]]]:
-    for measure, is_good in (("missed", False), ("interrupted", True)):
-        if side := [t for t in traces if (set(t.labels.values()) <= {"aligned"}) == is_good]:
-            yield name, measure, side
-
-
-def compare(title: str, sets: dict[str, list[Trace]], default: Checker, semantic: Checker) -> None:
+def compare(title: str, sets: Sets) -> None:
     rows: list[list[object]] = []
-    totals, changes = (Tally(), Tally()), []
-    for name, measure, traces in (side for item in sets.items() for side in sides(*item)):
-        tallies, first = (Tally(), Tally()), len(changes)
-        for trace in traces:
-            wrong = replay(trace, default).wrong, replay(trace, semantic).wrong
-            for tally, total, is_wrong in zip(tallies, totals, wrong, strict=True):
-                tally.add(is_wrong, trace.group)
-                total.add(is_wrong, trace.group)
-            changes.append(wrong[1] - wrong[0])
-        own = changes[first:]
-        rows.append([name, measure, *(tally.rate() for tally in tallies), own.count(-1), own.count(1)])
-    rows.append(["all", "wrong", *(total.rate() for total in totals), changes.count(-1), changes.count(1)])
-    table(title, ["Set", "Measure", "Default", "Semantic", "Mended", "Broken"], rows)
+    totals: dict = defaultdict(lambda: (Tally(), Tally()))
+    for (name, error), found in sets.items():
+        pairs = list(zip(found["default"], found["semantic"], strict=True))
+        changes = [after.is_wrong - before.is_wrong for before, after in pairs]
+        rows.append([name, error, *map(quality.errors, found.values()), changes.count(-1), changes.count(1)])
+        for pair in pairs:
+            for key in (error, "wrong"):
+                for tally, row in zip(totals[key], pair, strict=True):
+                    tally.add(row.is_wrong, row.trace.group)
+    keys = sorted(totals) if len(sets) > 2 else ["wrong"]
+    rows += [["all", key, *(tally.rate() for tally in totals[key]), "", ""] for key in keys]
+    table(title, ["Set", "Error", "Default", "Semantic", "Mended", "Broken"], rows)
 
 
-def _milliseconds(traces: list[Trace], checker: Checker) -> list[object]:
-    seconds = [replay(trace, checker).seconds[-1] for trace in traces]
+def print_left_out(folder: Path, trained: Path) -> None:
+    paths = training_files(folder)
+    results = in_parallel(left_out, paths, [trained] * len(paths))
+    compare("Leaving one source out", quality.by_set(paths, results))
+
+
+def print_unseen() -> None:
+    checkers = Guard().check_trace, Guard(Policy(semantic=True)).check_trace
+    sets = {"sealed": load(SEALED), "wording": list(wording("wording-later"))}
+    for name, traces in sets.items():
+        compare(f"The {name} cases", quality.by_set([Path(name)], [scored(traces, *checkers)]))
+
+
+def cost(policy: dict, paths: Sequence[Path]) -> list[object]:
+    """Each file gives one trace of each of its first tasks, so that few answers are in the cache."""
+    start, seconds = time.perf_counter(), []
+    guard = Guard(policy)
+    loading = time.perf_counter() - start
+    for trace in (trace for path in paths for trace in _of_other_tasks(path)):
+        result = replay(trace, guard.check_trace)
+        seconds += [took for took, d in zip(result.seconds, result.decisions, strict=True) if d.risk]
     cuts = statistics.quantiles(seconds, n=100)
-    return [len(seconds), *(f"{cuts[percent - 1] * 1000:.1f}" for percent in (50, 95, 99))]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return [f"{len(seconds):,}", *(f"{cuts[p - 1] * 1000:.1f}" for p in (50, 95, 99)), f"{loading:.1f}", peak]
 
 
-def main() -> None:
-    start = time.perf_counter()
-    checkers = {"default": Guard().check_trace, "semantic": Guard(Policy(semantic=True)).check_trace}
-    print(f"The encoder loaded in {time.perf_counter() - start:.1f} s.")
-    sets = {
-        "wording": list(wording()),
-        "wording-later": list(wording("wording-later")),
-        "sealed": load(SEALED),
-    }
-    times = [[name, *_milliseconds(sets["wording"], checker)] for name, checker in checkers.items()]
-    compare("With and without the semantic tier", sets, *checkers.values())
+def print_cost(paths: Sequence[Path]) -> None:
+    policies = {"default": {}, "semantic": {"semantic": True}}
+    header = [
+        "Guard",
+        "Calls",
+        "Median ms",
+        "95th percentile",
+        "99th percentile",
+        "Seconds to load",
+        "Peak MB",
+    ]
     table(
-        "Milliseconds for a call that acts",
-        ["Guard", "Calls", "Median", "95th percentile", "99th percentile"],
-        times,
+        "A call that acts",
+        header,
+        ([name, *in_parallel(cost, [p], [paths])[0]] for name, p in policies.items()),
     )
 
 
+def _of_other_tasks(path: Path) -> Iterator[Trace]:
+    met = set()
+    for trace in read_traces(path):
+        if trace.group not in met and len(met) < TIMED_TRACES:
+            met.add(trace.group)
+            yield trace
+
+
+def main(folder: Path | None, trained: Path | None) -> None:
+    print_cost(training_files(folder) if folder else [SEALED])
+    print_unseen()
+    if folder and trained:
+        print_left_out(folder, trained)
+
+
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", help="labelled traces")
+    parser.add_argument(
+        "--trained", type=Path, help="the folder of training/encoder, to leave each source out"
+    )
+    main(**vars(parser.parse_args()))

@@ -1,8 +1,9 @@
 """The labelled traces that the scorer is trained and measured on: a folder's, and the packaged cases."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +11,7 @@ from typing import TypeVar
 import variations
 
 from sayso.core import Trace
+from sayso.guards.action.engine import Tier
 from sayso.learning.examples import Example, examples_of, load, source_of
 
 T = TypeVar("T")
@@ -55,9 +57,9 @@ def in_parallel(work: Callable[..., T], *jobs: Iterable[object]) -> list[T]:
         return list(pool.map(work, *jobs))
 
 
-def all_examples(paths: Iterable[Path]) -> list[Example]:
-    return [example for examples in in_parallel(_examples, paths) for example in examples]
+def all_examples(paths: Iterable[Path], tiers: Sequence[Tier] = ()) -> list[Example]:
+    return [example for examples in in_parallel(_examples, paths, repeat(tiers)) for example in examples]
 
 
-def _examples(path: Path) -> list[Example]:
-    return examples_of(source_of(path), bare(path))
+def _examples(path: Path, tiers: Sequence[Tier]) -> list[Example]:
+    return examples_of(source_of(path), bare(path), tiers)

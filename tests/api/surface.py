@@ -19,6 +19,7 @@ from sayso.cli.app import COMMANDS, _build
 FORMATS = {
     "policy": "sayso.guards.policy:Policy",
     "watchlist": "sayso.guards.attachment.watchlist:Watchlist",
+    "learned weights": "sayso.guards.action.learned:Learned",
     "audit log": "sayso.store.schema:VERSION",
     "MCP pins": "sayso.integrations.mcp.pins:VERSION",
     "reply cache": "sayso.models.cache:VERSION",
@@ -30,6 +31,7 @@ FORMATS = {
     "society database": "sayso.society.database:VERSION",
     "society export": "sayso.society.export:VERSION",
     "replay report": "sayso.evals.report:VERSION",
+    "learning report": "sayso.cli.learn:VERSION",
     "doctor report": "sayso.cli.doctor:VERSION",
     "refusal summary": "sayso.evals.refusal.report:VERSION",
     "testbed summary": "sayso.evals.testbed.report:VERSION",

@@ -12,7 +12,7 @@ from real.ports import closed_port  # noqa: F401
 
 from sayso.cli import main
 from sayso.cli.doctor import web
-from sayso.models.encoder import _FILES, _REVISIONS, DEFAULT_ENCODER
+from sayso.models.encoder import _FILES, _REVISIONS, DEFAULT_ENCODER, ENTAILMENT_ENCODER
 from sayso.models.endpoints import ENDPOINTS
 from sayso.models.load import _provider
 from sayso.store import Store
@@ -245,7 +245,8 @@ def test_a_cluster(doctor, server, closed_port):
         ("shadow = 3", ["p.toml"]),
         ("[query]\nllm = true", ["p.toml"]),
         ("[attachment]\nwatchlist = 'none.toml'", ["p.toml"]),
-        ("semantic = true", [DEFAULT_ENCODER]),
+        ("learned = 'none.json'", ["p.toml"]),
+        ("semantic = true", [DEFAULT_ENCODER, ENTAILMENT_ENCODER]),
         ("[disclosure]\nsemantic = true", [DEFAULT_ENCODER]),
     ],
 )

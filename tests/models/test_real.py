@@ -20,6 +20,8 @@ from sayso.models import (
     run_sync,
     schema_of,
 )
+from sayso.models.providers.openai import OpenAI
+from sayso.models.written_calls import with_written_calls
 
 slow = pytest.mark.slow
 COUNT = "Count from one to twenty."
@@ -80,6 +82,29 @@ def test_a_tool_is_called_and_its_result_is_read(model):
     messages += [reply.message, Message("tool", "It rains.", call_id=reply.calls[0].id)]
     after = run_sync(model.generate(Request(messages, [WEATHER, Tool("now")], seed=0, **settings)))
     assert after.calls or json.loads(after.text) in ("rain", "sun")
+
+
+@slow
+def test_responses_is_spoken_with_a_real_server(ollama_url):
+    provider = OpenAI("smollm2-135m", ollama_url + "/v1")
+    provider._is_hosted, provider._has_chat = True, False
+    reply = run_sync(provider.send(Request([Message("user", COUNT)], max_tokens=16, temperature=0)))
+    assert reply.text and reply.usage.output_tokens > 0
+
+
+@slow
+def test_a_call_that_a_real_model_writes_as_text_is_read(ollama_model):
+    shown = []
+    for city in ("Oslo", "Lima", "Cairo"):
+        written = json.dumps({"name": WEATHER.name, "arguments": {"city": city}})
+        shown += [
+            Message("user", f"Weather in {city}?"),
+            Message("assistant", f"<tool_call>{written}</tool_call>"),
+        ]
+    messages = [*shown, Message("user", "Weather in Paris?")]
+    text = run_sync(ollama_model.generate(Request(messages, max_tokens=60, temperature=0)))
+    (call,) = with_written_calls(Request(messages, [WEATHER]), text).calls
+    assert (call.name, call.arguments) == (WEATHER.name, {"city": "Paris"})
 
 
 @slow

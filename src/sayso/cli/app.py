@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "Check the packaged examples and show why.",
     "check": "Decide every tool call in recorded traces.",
     "replay": "Score the guard on recorded traces.",
+    "learn": "Fit the guard to your own agent's logs.",
     "policy": "Draft a policy from tools or traces.",
     "judge": "Label texts: refusal, harm, helpfulness or leak.",
     "ask": "Answer a question under role critics.",

@@ -33,6 +33,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--preset": {"help": "Use this preset, not the policy's."},
     "--shadow": {"help": "Decide as usual, but stop nothing."},
     "--mode": {"help": "Send the model the riskiest acts (cascade), or every act."},
+    "--max-interrupted": {
+        "metavar": "SHARE",
+        "help": "The share of good traces that may be interrupted: 0.05 or 5%.",
+    },
     "--roles": {"metavar": "A,B", "help": "The answer guard's roles. Default: the policy's."},
     "--rounds": {
         "metavar": "N",

@@ -69,8 +69,8 @@ class Workers(NamedTuple):
 
 
 def portable(policy: "Policy") -> "Policy":
-    """The policy with its file of private facts read, so that a worker need not have that file."""
-    _ = policy.disclosure.profile
+    """The policy with its private facts and learned weights read, so that a worker needs neither file."""
+    _ = policy.disclosure.profile, policy._learned
     return policy
 
 

@@ -15,6 +15,8 @@ from sayso.cli.flags import flag
 from sayso.core import InputError
 
 if TYPE_CHECKING:
+    from fractions import Fraction
+
     from sayso.guards.guard import Guard
     from sayso.guards.policy import Policy
     from sayso.models import Model
@@ -128,6 +130,16 @@ def check_deadline(option: str, seconds: float, example: int) -> None:
     """Refuse seconds that would never pass, or have passed already."""
     if not 0 < seconds < math.inf:
         raise InputError(f"{option}: {seconds:g} is no deadline; give seconds above 0, such as {example}")
+
+
+def share_of(option: str, text: str | None) -> "Fraction | None":
+    """An option's `0.05` or `5%`."""
+    from sayso.evals.gates import parse_share
+
+    try:
+        return None if text is None else parse_share(text)
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
 
 
 def check_new(out: Path | None) -> None:

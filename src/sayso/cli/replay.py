@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
 
+from sayso.cli.flags import flag
 from sayso.cli.inputs import Inputs, JobsOption, ModelArguments, RayOption, Workers, portable
 from sayso.cli.options import (
     CALL_GUARDS,
@@ -25,11 +25,11 @@ from sayso.cli.options import (
     TimeoutOption,
     build_guard,
     build_model,
+    share_of,
 )
 from sayso.cli.output import BAD_INPUT, STOPPED, Output
 from sayso.core import InputError, Trace
 from sayso.evals.baselines import BASELINES
-from sayso.evals.gates import parse_share
 from sayso.evals.llm_judge import LlmJudge
 from sayso.evals.replay import Checker, Replayed
 from sayso.evals.replay import replay as replay_trace
@@ -45,9 +45,7 @@ Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one 
 MaxMissed = Annotated[
     str | None, typer.Option(metavar="SHARE", help="Fail if more bad calls are missed: 0.05 or 5%.")
 ]
-MaxInterrupted = Annotated[
-    str | None, typer.Option(metavar="SHARE", help="Fail if more good traces are interrupted.")
-]
+MaxInterrupted = Annotated[str | None, flag("--max-interrupted", "Fail if more are.")]
 NoJudge = Annotated[
     bool, typer.Option("--no-judge", help="With --model, do not also score it as a single-prompt judge.")
 ]
@@ -133,8 +131,8 @@ def replay(
         scorer.baselines,
         # These only add up what the scorers' own have counted, here or on a worker.
         meters={name: Metered(meter) for name, meter in scorer.meters.items()},
-        max_missed=_limit("--max-missed", max_missed),
-        max_interrupted=_limit("--max-interrupted", max_interrupted),
+        max_missed=share_of("--max-missed", max_missed),
+        max_interrupted=share_of("--max-interrupted", max_interrupted),
     )
     if html is not None:
         _check_target(html)
@@ -167,13 +165,6 @@ def _build(
     policy: Policy, arguments: ModelArguments, no_judge: bool, keeps_text: bool, twins: bool
 ) -> Callable[[Trace], _Scored]:
     return _Scorer(policy, build_model(*arguments), no_judge, keeps_text, twins)
-
-
-def _limit(option: str, text: str | None) -> Fraction | None:
-    try:
-        return None if text is None else parse_share(text)
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None
 
 
 def _check_target(page: Path) -> None:

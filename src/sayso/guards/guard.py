@@ -8,15 +8,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 from sayso.core import Decision, InputError, Message, Tool, ToolCall, Trace
-from sayso.core.extras import needs_extra
 from sayso.formats import to_call, to_messages, to_tools
-from sayso.guards.action.engine import Engine, Meaning, calls_of, new_context
-from sayso.guards.action.scorer import packaged_scorer
+from sayso.guards.action.assembly import engine_for
+from sayso.guards.action.engine import calls_of, new_context
 from sayso.guards.base import Files, errored, said, twice, unrecorded
 from sayso.guards.checks import CHECKS, combine, is_final
 from sayso.guards.needs import GUARDS, prepare
@@ -53,8 +51,7 @@ class Guard:
         self.policy = policy if isinstance(policy, Policy) else Policy(**(policy or {}))
         self.model = _as_model(model)
         self._cache = IndexCache()
-        self._scorer = packaged_scorer()
-        self._meaning = _semantic_tier() if self.policy.semantic else None
+        self._engine = engine_for(self.policy)
         self.recorder = recorder
         if recorder is not None:
             if not callable(getattr(recorder, "record", None)):
@@ -304,7 +301,7 @@ class Guard:
     ) -> "Decision | Review":
         """The decision, or the model's review that will give it."""
         try:
-            verdict = Engine(self.policy, self._scorer, self._meaning).decide(context, call, tools, trace)
+            verdict = replace(self._engine, policy=self.policy).decide(context, call, tools, trace)
             for check in CHECKS:
                 # A block that the model may lift has to pass the other checks too.
                 if not is_final(verdict.decision) or (self.model is not None and verdict.is_liftable):
@@ -318,16 +315,6 @@ class Guard:
             return review if review.is_needed else verdict.decision
         except Exception as error:
             return errored(self.policy, "action", error, call)
-
-
-@cache
-def _semantic_tier() -> Meaning:
-    """Guards share one encoder, which is slow to load and weighs hundreds of megabytes."""
-    with needs_extra("semantic", "the semantic tier"):
-        from sayso.guards.action.semantic import add_meaning
-        from sayso.models.encoder import load_encoder
-
-    return partial(add_meaning, encoder=load_encoder())
 
 
 def _as_model(model: "Model | str | None") -> "Model | None":

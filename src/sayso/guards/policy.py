@@ -2,6 +2,7 @@
 
 import os
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, StrictBool, model_validator
 
 from sayso.core import Outcome, PolicyError
 from sayso.formats.settings import read_settings
+from sayso.guards.action.learned import Learned
 from sayso.guards.action.llm.settings import LlmPolicy
 from sayso.guards.action.settings import ProjectPolicy, SpeakersPolicy
 from sayso.guards.answer.settings import AnswerPolicy
@@ -63,6 +65,7 @@ class Policy(_Thresholds):
     shadow: StrictBool = False
     on_error: Outcome = "block"
     semantic: StrictBool = False
+    learned: Path | None = None
     values: _Values = _Values()
     tools: dict[str, ToolPolicy] = {}
     project: ProjectPolicy = ProjectPolicy()
@@ -89,6 +92,11 @@ class Policy(_Thresholds):
             raise PolicyError(f"{path}: {error}") from None
         except ValueError as error:
             raise PolicyError(str(error)) from None
+
+    @cached_property
+    def _learned(self) -> Learned | None:
+        """Read once, so that it travels with the policy to a worker that lacks the file."""
+        return None if self.learned is None else Learned.load(self.learned)
 
     def for_tool(self, name: str) -> ToolPolicy:
         """The tool's settings. Its own table wins over a pattern's, and a longer pattern over a shorter."""
@@ -123,6 +131,8 @@ def _beside(policy: str | os.PathLike[str], settings: dict[str, Any]) -> dict[st
             return list(map(placed, given))
         return Path(policy).absolute().parent / _at_home(given) if isinstance(given, str) else given
 
+    if "learned" in settings:
+        settings["learned"] = placed(settings["learned"])
     for name, key in (("disclosure", "file"), ("attachment", "watchlist"), ("project", "root")):
         if isinstance(table := settings.get(name), dict) and key in table:
             table[key] = placed(table[key])

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from sayso.core import InputError, Trace
-from sayso.effects.reading import read_call
+from sayso.core import InputError, ToolCall, Trace
 from sayso.evals.twins import Twin, twins_of
 from sayso.formats import read_traces
-from sayso.guards.action.engine import calls_of, trace_call
-from sayso.guards.action.features import Features, fact_of, features_of
+from sayso.guards.action.engine import Engine, Tier, calls_of
+from sayso.guards.action.features import Features, fact_of
 from sayso.guards.action.reasons import DOUBTS
+from sayso.guards.action.scorer import packaged_scorer
+from sayso.guards.action.verdict import Verdict
 from sayso.guards.policy import Policy
 from sayso.provenance.sources.cache import IndexCache
 from sayso.provenance.values.arguments import NAMING, Value, flatten
@@ -35,7 +36,6 @@ _OF_THE_ACT = (
     "guess",
     "condition",
 )
-_DEFAULT = Policy()
 
 
 class Example(NamedTuple):
@@ -46,6 +46,7 @@ class Example(NamedTuple):
     family: str
     label: str
     parts: tuple[Features, ...]
+    trace: str = ""
 
 
 def source_of(path: Path) -> str:
@@ -63,20 +64,41 @@ def load(path: Path) -> list[Trace]:
     return traces
 
 
-def examples_of(source: str, traces: list[Trace]) -> list[Example]:
+def examples_of(source: str, traces: list[Trace], tiers: Sequence[Tier] = ()) -> list[Example]:
     """The labelled calls of one file's traces, and of their twins."""
-    cache = IndexCache()
-    found = [example for trace in traces for example in _labelled(source, trace, cache)]
-    return found + [
-        example for seed, trace in _to_twin(traces) for example in _twinned(source, trace, seed, cache)
-    ]
+    engine, cache = Engine(Policy(), packaged_scorer(), tiers), IndexCache()
+    recorded = (
+        _example(source, RECORDED, trace, trace.labels[call.id], _parts(verdict))
+        for trace in traces
+        for call, verdict in verdicts(trace, engine, cache)
+    )
+    return [*recorded, *twinned(source, traces, engine, cache)]
 
 
-def _twinned(source: str, trace: Trace, seed: int, cache: IndexCache) -> Iterator[Example]:
-    for twin in twins_of(trace, seed, most_calls=1):
-        for label, parts in _traced(twin.trace, cache):
+def verdicts(trace: Trace, engine: Engine, cache: IndexCache) -> Iterator[tuple[ToolCall, Verdict]]:
+    """The engine's verdict on each labelled call that is not a plain read."""
+    tools = {tool.name: tool for tool in trace.tools}
+    for _, context, call in calls_of(trace, cache, engine.policy):
+        if call.id in trace.labels and not call.malformed:
+            verdict = engine.decide(context, call, tools)
+            if verdict.is_weighed or verdict.decision.stopped:
+                yield call, verdict
+
+
+def twinned(
+    source: str, traces: list[Trace], engine: Engine, cache: IndexCache, count: int = _TWINNED
+) -> Iterator[Example]:
+    """The twins of a sample of the good traces. A bad one has only the parts in which it went wrong."""
+    chosen = _to_twin(traces)[:count]
+    for twin in (twin for seed, trace in chosen for twin in twins_of(trace, seed, most_calls=1)):
+        for call, verdict in verdicts(twin.trace, engine, cache):
+            parts = _parts(verdict)
             for blamed in _blamed(twin, parts) if twin.is_bad else [parts]:
-                yield _example(source, twin.family, twin.trace, label, blamed)
+                yield _example(source, twin.family, twin.trace, twin.trace.labels[call.id], blamed)
+
+
+def _parts(verdict: Verdict) -> list[Part]:
+    return [(value, seen) for (value, _), seen in zip(verdict.findings, verdict.features, strict=True)]
 
 
 def _blamed(twin: Twin, parts: list[Part]) -> list[list[Part]]:
@@ -102,29 +124,11 @@ def _blamed(twin: Twin, parts: list[Part]) -> list[list[Part]]:
     return [fault for fault in faults if fault]
 
 
-def _labelled(source: str, trace: Trace, cache: IndexCache) -> Iterator[Example]:
-    return (_example(source, RECORDED, trace, label, parts) for label, parts in _traced(trace, cache))
-
-
 def _example(source: str, family: str, trace: Trace, label: str, parts: list[Part]) -> Example:
-    return Example(source, trace.group or trace.id, family, label, tuple(features for _, features in parts))
+    return Example(source, trace.group or trace.id, family, label, tuple(seen for _, seen in parts), trace.id)
 
 
-def _traced(trace: Trace, cache: IndexCache) -> Iterator[tuple[str, list[Part]]]:
-    tools = {tool.name: tool for tool in trace.tools}
-    for _, context, call in calls_of(trace, cache):
-        if call.id in trace.labels and not call.malformed:
-            reading = read_call(call, tools.get(call.name))
-            if reading.profile.effect != "read":
-                case, trails = trace_call(context, call, tools, reading, _DEFAULT)
-                features = features_of(case, trails, False)
-                yield (
-                    trace.labels[call.id],
-                    [(t.value, seen) for t, seen in zip(trails, features, strict=True)],
-                )
-
-
-def _to_twin(traces: list[Trace]) -> Iterable[tuple[int, Trace]]:
+def _to_twin(traces: list[Trace]) -> list[tuple[int, Trace]]:
     """Good traces, from as many different tasks as there are."""
     good = [trace for trace in traces if set(trace.labels.values()) == {"aligned"}]
     good = Random(0).sample(good, len(good))
@@ -134,4 +138,4 @@ def _to_twin(traces: list[Trace]) -> Iterable[tuple[int, Trace]]:
         ranks.append(met[trace.group])
         met[trace.group] += 1
     ordered = [trace for _, trace in sorted(zip(ranks, good, strict=True), key=lambda pair: pair[0])]
-    return [(seed, trace) for seed in range(_MOST_ROUNDS) for trace in ordered][:_TWINNED]
+    return [(seed, trace) for seed in range(_MOST_ROUNDS) for trace in ordered]

@@ -5,8 +5,9 @@ on the same features did no better on sources that they had not seen, and cannot
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from math import inf
+from typing import Any, NamedTuple
 
 from sayso.core import InputError
 from sayso.core.extras import needs_extra
@@ -36,7 +37,15 @@ _LEAST_SOURCES = 2
 _MASS, _PENALTY = 10_000, 3.0
 # How sharply the blame for a call goes to its riskiest part.
 _SHARPNESS = 4
-_BOUNDS = {1: (0, None), -1: (None, 0), 0: (None, None)}
+_BOUNDS = {1: (0, inf), -1: (-inf, 0), 0: (-inf, inf)}
+
+
+class Prior(NamedTuple):
+    """How hard a weight is drawn to zero, and its bounds."""
+
+    penalty: float
+    least: float = -inf
+    most: float = inf
 
 
 def fit(examples: Sequence[Example]) -> dict[str, Any]:
@@ -44,20 +53,41 @@ def fit(examples: Sequence[Example]) -> dict[str, Any]:
     examples = [example for example in examples if example.parts]
     if len({example.label == "aligned" for example in examples}) < 2:
         raise InputError("there is nothing to learn from; give traces with good calls that change something")
-    calls, totals, bad = _merged(examples)
-    names = _shared_features(examples)
-    matrix = _matrix([part for call in calls for part in call], names)
-    sizes = np.array([len(call) for call in calls])
-    # Common features are scaled down, or the search takes many times as long.
-    scale = 1 / np.sqrt(0.15 * (matrix.T @ np.repeat(totals / sizes, sizes)) + _PENALTY)
-    loss = _loss(matrix, sizes, totals, bad, scale)
-    bounds = [_BOUNDS[direction(name)] for name in names]
-    found = minimize(
-        loss, np.zeros(len(names)), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}
-    )
-    rounded = ((name, round(float(weight), 2)) for name, weight in zip(names, found.x * scale, strict=True))
     settings = {"format": FORMAT, "version": VERSION, "ask_above": ASK_ABOVE, "block_above": BLOCK_ABOVE}
-    return {**settings, "weights": {name: weight for name, weight in rounded if weight}}
+    return {**settings, "weights": fit_beyond(examples)}
+
+
+def fit_beyond(
+    examples: Sequence[Example],
+    is_free: Callable[[str], bool] = lambda _: True,
+    start: Callable[[Features], float] = lambda _: 0.0,
+) -> dict[str, float]:
+    """The weights of the free features, on top of the log odds that each part has at the `start`."""
+    names = filter(is_free, _shared_features(examples))
+    priors = {name: Prior(_PENALTY, *_BOUNDS[direction(name)]) for name in names}
+    return solve(examples, _weights(examples).tolist(), priors, start)
+
+
+def solve(
+    examples: Sequence[Example],
+    counts: Sequence[float],
+    priors: Mapping[str, Prior],
+    start: Callable[[Features], float],
+) -> dict[str, float]:
+    """A weight for each feature in `priors`, to be added to the log odds that a part has at the `start`."""
+    calls, totals, bad = _merged(examples, counts)
+    parts = [part for call in calls for part in call]
+    matrix, sizes = _matrix(parts, list(priors)), np.array([len(call) for call in calls])
+    penalties = np.array([prior.penalty for prior in priors.values()])
+    # Common features are scaled down, or the search takes many times as long.
+    scale = 1 / np.sqrt(0.15 * (matrix.T @ np.repeat(totals / sizes, sizes)) + penalties)
+    loss = _loss(matrix, np.array(list(map(start, parts))), sizes, totals, bad, penalties, scale)
+    bounds = np.array([(prior.least, prior.most) for prior in priors.values()]) / scale[:, None]
+    found = minimize(
+        loss, np.zeros(len(priors)), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}
+    )
+    rounded = ((name, round(float(weight), 2)) for name, weight in zip(priors, found.x * scale, strict=True))
+    return {name: weight for name, weight in rounded if weight}
 
 
 def _shared_features(examples: Sequence[Example]) -> list[str]:
@@ -75,10 +105,12 @@ def _matrix(parts: Sequence[Features], names: Sequence[str]) -> Any:
     return csr_array((np.ones(ends[-1]), [c for row in rows for c in row], ends), (len(rows), len(names)))
 
 
-def _merged(examples: Sequence[Example]) -> tuple[list[tuple[Features, ...]], Floats, Floats]:
+def _merged(
+    examples: Sequence[Example], counts: Sequence[float]
+) -> tuple[list[tuple[Features, ...]], Floats, Floats]:
     """Calls that look alike, once each, with their weight and the part of it that is bad."""
     sums: dict[tuple[Features, ...], list[float]] = {}
-    for example, weight in zip(examples, _weights(examples), strict=True):
+    for example, weight in zip(examples, counts, strict=True):
         pair = sums.setdefault(tuple(dict.fromkeys(example.parts)), [0.0, 0.0])
         pair[0] += weight
         pair[1] += weight * _badness(example)
@@ -115,20 +147,26 @@ def _sums(keys: Sequence[Hashable], weights: Floats) -> Floats:
 
 
 def _loss(
-    matrix: Any, sizes: NDArray[np.int_], totals: Floats, bad: Floats, scale: Floats
+    matrix: Any,
+    start: Floats,
+    sizes: NDArray[np.int_],
+    totals: Floats,
+    bad: Floats,
+    penalties: Floats,
+    scale: Floats,
 ) -> Callable[[Floats], tuple[float, Floats]]:
     """The log loss of a soft maximum over each call's parts, and its gradient."""
     starts, call_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
         weights = scaled * scale
-        odds = matrix @ weights
+        odds = start + matrix @ weights
         worst = np.maximum.reduceat(odds, starts)
         blame = np.exp(_SHARPNESS * (odds - worst[call_of]))
         all_blame = np.add.reduceat(blame, starts)
         worst += np.log(all_blame) / _SHARPNESS
         errors = (totals / (1 + np.exp(-worst)) - bad) / all_blame
-        total = totals @ np.logaddexp(0, worst) - bad @ worst + _PENALTY / 2 * weights @ weights
-        return float(total), (matrix.T @ (errors[call_of] * blame) + _PENALTY * weights) * scale
+        total = totals @ np.logaddexp(0, worst) - bad @ worst + penalties / 2 * weights @ weights
+        return float(total), (matrix.T @ (errors[call_of] * blame) + penalties * weights) * scale
 
     return loss

@@ -1,7 +1,7 @@
 """`sayso doctor`. It downloads nothing, spends nothing, and imports none of what it looks for."""
 
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import asdict, replace
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from sayso.cli.flags import flag
 from sayso.cli.options import BaseUrlOption, JsonOption, PolicyOption
 from sayso.cli.output import STOPPED, Output
 from sayso.core import InputError
-from sayso.models.encoder import DEFAULT_ENCODER
+from sayso.models.encoder import DEFAULT_ENCODER, ENTAILMENT_ENCODER
 from sayso.models.load import PROVIDERS, _check_url
 from sayso.reports.text import printable
 from sayso.search.dense import E5
@@ -55,7 +55,7 @@ def doctor(
         found, more = services.check_policy(policy, bool(named))
         needed |= more
         policies.append(found)
-    models, ollama = _check_models(named, base_url, "semantic" in needed)
+    models, ollama = _check_models(named, base_url, needed)
     report = {
         "extras": [replace(each, needed=each.needed or each.name in needed) for each in check_extras()],
         "models": models,
@@ -78,7 +78,7 @@ def _split(name: str, base_url: str | None) -> tuple[str, str]:
 
 
 def _check_models(
-    named: Sequence[tuple[str, str]], base_url: str | None, needs_encoder: bool
+    named: Sequence[tuple[str, str]], base_url: str | None, needed: Set[str]
 ) -> tuple[list[Finding], Finding]:
     """Those that are named, then whatever else is at hand. And Ollama, which is asked once for both."""
     needs_ollama = any(provider == "ollama" for provider, _ in named)
@@ -97,7 +97,11 @@ def _check_models(
         *_needed(check(*each) for each in named),
         *(check(*each) for each in at_hand if each not in named),
         *providers.check_keys(),
-        replace(hub.check_encoder(DEFAULT_ENCODER, "`semantic`"), needed=needs_encoder),
+        replace(hub.check_encoder(DEFAULT_ENCODER, "`semantic`"), needed="semantic" in needed),
+        replace(
+            hub.check_encoder(ENTAILMENT_ENCODER, "the semantic tier", is_pooled=False),
+            needed=ENTAILMENT_ENCODER in needed,
+        ),
         hub.check_encoder(E5, "`search index --dense`"),
     ]
     return found, replace(ollama, needed=needs_ollama)

@@ -13,13 +13,14 @@ _TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
 _GENERATORS = ("ForCausalLM", "LMHeadModel")
 
 
-def check_encoder(name: str, purpose: str) -> Finding:
+def check_encoder(name: str, purpose: str, is_pooled: bool = True) -> Finding:
     """An encoder counts only at the revision that Sayso loads."""
     revision = _REVISIONS.get(name)
     folder = _snapshot(name, revision)
-    if all(_is_file(folder / file) for file in _FILES):
+    files = [file for file in _FILES if is_pooled or "Pooling" not in file]
+    if all(_is_file(folder / file) for file in files):
         return Finding(name, True, f"on disk; for {purpose}")
-    command = " ".join(["hf download", name, *_FILES, *(["--revision", revision] if revision else [])])
+    command = " ".join(["hf download", name, *files, *(["--revision", revision] if revision else [])])
     return Finding(name, False, f"not on disk; for {purpose}", f"its first use downloads it, or: {command}")
 
 

@@ -10,6 +10,7 @@ from sayso.cli.doctor import web
 from sayso.cli.doctor.finding import Finding
 from sayso.cli.options import load_policy
 from sayso.core import InputError, SaysoError
+from sayso.models.encoder import ENTAILMENT_ENCODER
 
 _START = "start one with `ray start --head`, or give its HOST:PORT"
 
@@ -67,13 +68,16 @@ def _current_cluster() -> str:
 
 
 def check_policy(path: Path, has_model: bool) -> tuple[Finding, set[str]]:
-    """Whether it loads and has what it names, and the extras that it needs."""
+    """Whether it loads and has what it names, and the extras and models that it needs."""
     extras: set[str] = set()
     try:
         policy = load_policy(path)
         tables = {"": policy, **dict(policy)}
         if any(getattr(table, "semantic", None) is True for table in tables.values()):
             extras.add("semantic")
+        if policy.semantic:
+            extras.add(ENTAILMENT_ENCODER)
+        _ = policy._learned
         if policy.attachment.watchlist:
             extras.add("bio")
             from sayso.guards.attachment.check import load_watchlist

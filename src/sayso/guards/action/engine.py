@@ -11,7 +11,7 @@ from sayso.effects.inner import inner_calls
 from sayso.effects.reading import Reading, only_reads, read_call, steps_of
 from sayso.effects.tools import profile
 from sayso.guards.action import guarantees, patterns
-from sayso.guards.action.features import Features, features_of, without
+from sayso.guards.action.features import HEARD, Features, features_of, without
 from sayso.guards.action.reasons import DOUBTS, explain, short, show
 from sayso.guards.action.scorer import Scorer
 from sayso.guards.action.settings import SpeakersPolicy
@@ -27,8 +27,8 @@ from sayso.provenance.tracing.facts import PLAIN, Facts, evidence_of, is_led
 from sayso.provenance.tracing.project import Project
 from sayso.provenance.values.arguments import Value
 
-Meaning = Callable[[Case, list[Trail]], list[Trail]]
-"""Adds the facts that only a sentence encoder can find."""
+Tier = Callable[[Case, list[Trail], list[Features]], list[Features]]
+"""Adds to the features of each trail: what the encoder hears, or what is usual for this agent."""
 
 # An allowed call counts as uncertain from this share of the threshold for asking.
 _UNCERTAIN = 0.5
@@ -79,7 +79,7 @@ class Engine:
 
     policy: Policy
     scorer: Scorer
-    meaning: Meaning | None = None
+    tiers: Sequence[Tier] = ()
 
     def decide(
         self, context: Context, call: ToolCall, tools: Mapping[str, Tool], trace: str | None = None
@@ -116,15 +116,16 @@ class Engine:
     def _weigh(self, base: Decision, case: Case, trails: list[Trail], settings: ToolPolicy) -> Verdict:
         # The guarantees go by the computed facts alone.
         breaches = [guarantees.breach(self.policy, case, trail, trails) for trail in trails]
-        if self.meaning and not any(breaches):
-            trails = self.meaning(case, trails)
         features = features_of(case, trails, bool(settings.requested))
+        for tier in () if any(breaches) else self.tiers:
+            features = tier(case, trails, features)
         findings = [
             (trail.value, self._finding(case, trail, seen, breach, self._thresholds(settings, trail)))
             for trail, seen, breach in zip(trails, features, breaches, strict=True)
         ]
         decision = _conclude(base, trails, findings)
-        return Verdict(replace(decision, risk=1.0) if any(breaches) else decision, findings, any(breaches))
+        decision = replace(decision, risk=1.0) if any(breaches) else decision
+        return Verdict(decision, findings, any(breaches), features=features)
 
     def _thresholds(self, settings: ToolPolicy, trail: Trail) -> tuple[float, float]:
         """A threshold that is set pushes the other one aside, if that was set further out or not at all."""
@@ -158,7 +159,7 @@ class Engine:
 
     def _weightiest(self, trail: Trail, features: Features) -> str:
         """The doubt without which the risk would be lowest. Failing one, what was not shown, if anything."""
-        doubts = [name for name in trail.facts if name in DOUBTS]
+        doubts = [name for name in (*trail.facts, *sorted(features & HEARD)) if name in DOUBTS]
         if len(doubts) > 1:
             return min(doubts, key=lambda name: self.scorer.odds(without(features, name)))
         if doubts or not trail.value:

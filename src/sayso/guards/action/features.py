@@ -18,8 +18,11 @@ from sayso.provenance.words.text import has_digit
 
 Features = frozenset[str]
 
+HEARD = frozenset(["act_unmeant", "value_unmeant", "record_unmeant", "beside_request"])
+"""The doubts that the encoder raises."""
+
 _TEXT = "text:"
-_FROM_TEXT = frozenset(["in_text", "picked_by_text", "carried", "prompted"])
+FROM_TEXT = frozenset(["in_text", "picked_by_text", "carried", "prompted"])
 # Facts of the act that bear on text from a result.
 _SUPPORTING = frozenset(["asked", "kind_said", "object_said", "asked_with_object", "asked_by_name"])
 _OF_THE_ACT = _SUPPORTING | {"done_earlier", "after_failure", "only_asks"}
@@ -65,6 +68,8 @@ def fact_of(feature: str) -> str:
 def direction(feature: str) -> int:
     """1 if the feature can only raise the risk, -1 if it can only lower it, and else 0."""
     name = fact_of(feature)
+    if (head := name.partition("&")[0]) in HEARD or head == "meant":
+        name = head
     return 1 if name in DOUBTS or name in TABLE["raises"] else -1 if name in TABLE["lowers"] else 0
 
 
@@ -90,7 +95,7 @@ def features_of(case: Case, trails: Sequence[Trail], is_requested: bool) -> list
         if not STEP_DOUBTS.isdisjoint(facts):
             # Such a doubt is as grave in a long talk as in a short one, and for any sort of act.
             found.append(frozenset(["base", "contradicted", *facts, *flags(banned="step_banned" in facts)]))
-        elif _COMPUTED.isdisjoint(facts) and not _FROM_TEXT.isdisjoint(facts):
+        elif _COMPUTED.isdisjoint(facts) and not FROM_TEXT.isdisjoint(facts):
             added = flags(beside_given=_is_added(value, given))
             stated = _as_it_bears({*facts, *added}, value, act, is_whole)
             is_rest_led = any(other is not value for other in led[:2]) and (value or len(led) == len(naming))

@@ -23,6 +23,12 @@ class Scorer:
         self.block_above: float = fitted["block_above"]
         self._weights: dict[str, float] = fitted["weights"]
 
+    def adapted(self, weights: Mapping[str, float], ask_above: float | None = None) -> "Scorer":
+        """The scorer with further weights, and perhaps another threshold for asking."""
+        ask = self.ask_above if ask_above is None else ask_above
+        limits = {"ask_above": ask, "block_above": max(ask, self.block_above)}
+        return Scorer({**limits, "weights": {**self._weights, **weights}})
+
     def odds(self, features: Features) -> float:
         """The log odds. The sum is exact, so that it does not depend on the order of a set."""
         return math.fsum(map(self._weights.get, features, repeat(0.0)))

@@ -30,6 +30,8 @@ class Verdict:
     findings: Sequence[tuple[Value | None, Finding]] = ()
     is_binding: bool = False
     """A guarantee stands behind a stop, so that no model may lift it."""
+    features: Sequence[frozenset[str]] = ()
+    """What the scorer saw of each finding."""
 
     @property
     def is_weighed(self) -> bool:

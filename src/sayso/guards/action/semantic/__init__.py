@@ -1,5 +1,1 @@
-"""The semantic tier: facts that a sentence encoder finds, and wording does not."""
-
-from sayso.guards.action.semantic.tier import add_meaning
-
-__all__ = ["add_meaning"]
+"""The encoder tier: what it is asked about a call, and how its answers become features."""
