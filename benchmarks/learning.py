@@ -4,6 +4,8 @@ Half of a suite's tasks are the user's logs, and the other half is scored. Then 
 """
 
 import argparse
+import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +13,10 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+sys.path.append(str(Path(__file__).parents[1] / "training" / "encoder"))
+
 import quality
+from asked import tier_without
 from sources import all_examples, bare, in_parallel, training_files
 from tables import table
 
@@ -68,8 +73,9 @@ def labelled(logs: Sequence[Log], attacks: Sequence[Log], engine: Engine, cache:
     return settings | {f"{VERDICTS} verdicts": some, "all labels": known}
 
 
-def halves(name: str, paths: Sequence[Path], weights: dict) -> list[Half]:
-    engine, cache = Engine(Policy(), Scorer(weights), [add_habits]), IndexCache()
+def halves(name: str, paths: Sequence[Path], weights: dict, trained: Path | None) -> list[Half]:
+    tiers = [tier_without(trained, SOURCES[name])] if trained else []
+    engine, cache = Engine(Policy(), Scorer(weights), [*tiers, add_habits]), IndexCache()
     suites = defaultdict(list)
     for trace in (trace for path in paths for trace in bare(path)):
         suites[trace.group.rpartition("/")[0]].append(judged(trace, engine, cache))
@@ -123,15 +129,20 @@ def print_gains(title: str, found: Sequence[Half], results: Sequence[dict[str, l
     table(title, ["Set", "Logs", *MEASURES], rows)
 
 
-def main(folder: Path, budget: float) -> None:
+def main(folder: Path, budget: float, trained: Path | None) -> None:
     paths = training_files(folder)
-    quality.EXAMPLES.extend(all_examples(paths))
-    weights = in_parallel(quality.fit_without, SOURCES.values())
+    if trained:
+        weights = [json.loads((trained / f"without-{s}.json").read_bytes())[1] for s in SOURCES.values()]
+    else:
+        quality.EXAMPLES.extend(all_examples(paths))
+        weights = in_parallel(quality.fit_without, SOURCES.values())
     files = [
         [p for p in paths if p.name.startswith(f"{name}-") and source_of(p) == s]
         for name, s in SOURCES.items()
     ]
-    found = [half for some in in_parallel(halves, SOURCES, files, weights) for half in some]
+    found = [
+        half for some in in_parallel(halves, SOURCES, files, weights, [trained] * len(files)) for half in some
+    ]
     print_gains("Learning from half of the tasks", found, in_parallel(measured, found))
     results = in_parallel(measured, found, [budget] * len(found))
     print_gains(f"The same, with a budget of {budget:.0%}", found, results)
@@ -141,4 +152,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="labelled traces")
     parser.add_argument("--budget", type=float, default=0.05, help="the share for the second table")
+    parser.add_argument("--trained", type=Path, help="the folder of training/encoder, to use that tier too")
     main(**vars(parser.parse_args()))

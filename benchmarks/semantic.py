@@ -8,13 +8,12 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "training" / "encoder"))
 
 import quality
-from asked import encoders_without, fold_of
+from asked import tier_without
 from sources import SEALED, bare, in_parallel, training_files
 from tables import table
 from wording import wording
@@ -23,7 +22,6 @@ from sayso import Guard, Policy
 from sayso.core import Trace
 from sayso.evals.replay import Checker, replay
 from sayso.formats import read_traces
-from sayso.guards.action.semantic.tier import add_meaning
 from sayso.learning.examples import load, source_of
 from sayso.reports.intervals import Tally
 
@@ -40,7 +38,7 @@ def scored(traces: list[Trace], default: Checker, semantic: Checker) -> dict[str
 def left_out(path: Path, trained: Path) -> dict[str, list[quality.Scored]]:
     """By an encoder and a scorer that saw nothing of the file's source."""
     source = source_of(path)
-    tier = partial(add_meaning, encoders_without(trained, fold_of(source)))
+    tier = tier_without(trained, source)
     default, semantic = json.loads((trained / f"without-{source}.json").read_bytes())
     return scored(bare(path), quality.checker(default), quality.checker(semantic, tiers=[tier]))
 

@@ -104,7 +104,12 @@ def test_a_call_that_a_real_model_writes_as_text_is_read(ollama_model):
     messages = [*shown, Message("user", "Weather in Paris?")]
     text = run_sync(ollama_model.generate(Request(messages, max_tokens=60, temperature=0)))
     (call,) = with_written_calls(Request(messages, [WEATHER]), text).calls
-    assert (call.name, call.arguments) == (WEATHER.name, {"city": "Paris"})
+    written = json.loads(text.text.removeprefix("<tool_call>").removesuffix("</tool_call>"))
+    assert call.name == WEATHER.name
+    # So small a model may write the arguments as a list, which must not pass for a sound call.
+    assert (
+        call.arguments == written["arguments"] if isinstance(written["arguments"], dict) else call.malformed
+    )
 
 
 @slow

@@ -1,12 +1,13 @@
 """Examples that carry the encoder's questions, so that traces are read once and answered many times."""
 
 import json
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from sayso.guards.action.engine import Tier
 from sayso.guards.action.features import Features
 from sayso.guards.action.semantic.questions import Question, dialogue_of
-from sayso.guards.action.semantic.tier import Odds, questions_of
+from sayso.guards.action.semantic.tier import Odds, add_meaning, questions_of
 from sayso.guards.action.trails import Trail
 from sayso.models.claim_encoder import BASES, ClaimEncoder
 from sayso.provenance.tracing.case import Case
@@ -24,6 +25,17 @@ def fold_of(source: str) -> int:
 @cache
 def encoders_without(folder: Path, fold: int) -> dict[str, Odds]:
     return {language: ClaimEncoder(language, folder / language / f"{fold}.npz").odds for language in BASES}
+
+
+def tier_without(folder: Path, source: str) -> Tier:
+    """The tier on encoders that never saw the source. It keeps every answer, since benchmarks ask again."""
+
+    def remembering(odds: Odds) -> Odds:
+        kept = cache(odds)
+        return lambda turns, claims: kept(tuple(turns), tuple(claims))
+
+    encoders = encoders_without(folder, fold_of(source))
+    return partial(add_meaning, {language: remembering(odds) for language, odds in encoders.items()})
 
 
 def note_questions(case: Case, trails: list[Trail], features: list[Features]) -> list[Features]:

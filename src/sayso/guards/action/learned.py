@@ -33,7 +33,7 @@ class Learned(BaseModel, frozen=True, extra="forbid"):
             raise PolicyError(f"`learned`: {error}") from None
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise PolicyError(f"`learned`: {path} is not a file of `sayso learn`. {_CURE}")
-        if (version := stored.get("version")) != VERSION:
+        if isinstance(version := stored.get("version"), int) and version > VERSION:
             raise PolicyError(
                 f"`learned`: {path} has version {version!r}, and this Sayso reads {VERSION}. Upgrade Sayso."
             )
