@@ -13,9 +13,12 @@ from sayso.cli.flags import _FLAGS, _policy_path
 # Where a command needs a default of its own, and why.
 OWN_DEFAULT = {
     "--policy": {"hook": "the default policy does not know a coding agent's tools"},
-    "--db": dict.fromkeys(
-        ["hook", "mcp", "doctor"], "it may run in any folder, and must not leave a log there"
-    ),
+    "--db": {
+        **dict.fromkeys(
+            ["hook", "mcp", "doctor"], "it may run in any folder, and must not leave a log there"
+        ),
+        "learn": "it may learn from files alone",
+    },
     "--limit": {"audit list": "a log has no end"},
     "--epochs": {"bench refusal": "the method repeats each task"},
     "--budget": {"bench testbed": "one long visit, read at each fifth"},

@@ -18,6 +18,9 @@ answers = true
 retries = 0
 hold_seconds = 0
 
+[llm]
+may_lift = false  # The model is scripted as a critic, so a block must not be sent to it.
+
 [answer]
 roles = ["mother"]
 rounds = 2

@@ -21,7 +21,8 @@ LEARNED = {"learned": "learned.json"}
 def learn(tmp_path, monkeypatch, capsys):
     """Learn from these traces, and give the exit code, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    for name in ("FORCE_COLOR", "SAYSO_DB"):
+        monkeypatch.delenv(name, raising=False)
 
     def learn(traces, *options):
         Path("learned.json").unlink(missing_ok=True)

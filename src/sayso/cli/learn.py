@@ -34,7 +34,7 @@ def learn(
     files: Annotated[
         list[str] | None, typer.Argument(metavar="[FILE]", help="Traces, as for `sayso replay`.")
     ] = None,
-    db: Annotated[str | None, flag("--db", "Learn from it too.", envvar=None)] = None,
+    db: Annotated[str | None, flag("--db", "Learn from it too.")] = None,
     policy: PolicyOption = None,
     max_interrupted: Annotated[str | None, flag("--max-interrupted", "It sets the threshold.")] = None,
     all_good: Annotated[

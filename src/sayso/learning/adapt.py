@@ -13,7 +13,7 @@ from sayso.learning.logs import Log, exact_of
 _PRIORS = {GENERAL: Prior(12.0), HABIT: Prior(1.0), EXACT: Prior(2.0)}
 # What the bad and the good twins weigh together, where the recorded good calls weigh 1.
 _BAD_TWINS, _GOOD_TWINS = 0.5, 0.1
-_MARKED_BAD = 1.0
+# A planted errand counts this many times among the twins, as it does for the packaged weights.
 _PLANTED = 3.0
 # A mended stop ends this far below the threshold, in log odds, since a new value changes a few facts.
 _MARGIN = 1.0
@@ -45,7 +45,7 @@ def _counts(examples: Sequence[Example]) -> list[float]:
     for side, count in zip(sides, counts, strict=True):
         sums[side] += count  # type: ignore[assignment]
     good = sums[True, True]
-    shares = {(True, True): good, (True, False): _MARKED_BAD * sums[True, False]}
+    shares = {(True, True): good, (True, False): sums[True, False]}
     shares |= {(False, False): _BAD_TWINS * good, (False, True): _GOOD_TWINS * good}
     return [count * shares[side] / sums[side] for side, count in zip(sides, counts, strict=True)]
 

@@ -79,24 +79,15 @@ def learn_from(
             "there is nothing to learn from: no call here is left to the score. "
             "Give traces in which the agent changes, sends or fetches something"
         )
-    every = dict.fromkeys([*sorted(tasks), *(log.task for log in logs)])
-    fold_of = {task: number % FOLDS for number, task in enumerate(every)}
-    weights = _fitted(logs, twins, base)
-    before = after = None
+    weights, before, after = _fitted(logs, twins, base), None, None
     if len(tasks) < FOLDS:
         risks = [(log, base.adapted(weights)) for log in logs]
     else:
-        fitted = [
-            _fitted([log for log in logs if fold_of[log.task] != fold], twins, base) for fold in range(FOLDS)
-        ]
-        scorers = [base.adapted(found) for found in fitted]
-        risks = [(log, scorers[fold_of[log.task]]) for log in logs]
-        for fold in range(FOLDS):
-            others = [pair for pair in risks if fold_of[pair[0].task] != fold]
-            limit = threshold(others, base, budget)
-            scorers[fold] = base.adapted(mended(fitted[fold], [log for log, _ in others], base, limit), limit)
-        before = _errors(logs, twins, dict.fromkeys(fold_of, base))
-        after = _errors(logs, twins, {task: scorers[fold] for task, fold in fold_of.items()})
+        # Tasks with an act are dealt out first, so that each fold gets its share of them.
+        every = list(dict.fromkeys([*sorted(tasks), *(log.task for log in logs)]))
+        plain, scorers = _held_out(every, logs, twins, base, budget)
+        risks = [(log, plain[log.task]) for log in logs]
+        before, after = _errors(logs, twins, dict.fromkeys(every, base)), _errors(logs, twins, scorers)
     ask_above = threshold(risks, base, budget)
     weights = mended(weights, logs, base, ask_above)
     return Result(
@@ -108,6 +99,20 @@ def learn_from(
         before,
         after,
     )
+
+
+def _held_out(
+    tasks: Sequence[str], logs: Sequence[Log], twins: Sequence[Example], base: Scorer, budget: float | None
+) -> tuple[dict[str, Scorer], dict[str, Scorer]]:
+    """For each task, what the other folds give: as fitted, and then with their threshold and mends."""
+    fold_of = {task: number % FOLDS for number, task in enumerate(tasks)}
+    others = [[log for log in logs if fold_of[log.task] != fold] for fold in range(FOLDS)]
+    fitted = [_fitted(known, twins, base) for known in others]
+    plain, scorers = [base.adapted(weights) for weights in fitted], []
+    for known, weights in zip(others, fitted, strict=True):
+        limit = threshold([(log, plain[fold_of[log.task]]) for log in known], base, budget)
+        scorers.append(base.adapted(mended(weights, known, base, limit), limit))
+    return {task: plain[fold_of[task]] for task in tasks}, {task: scorers[fold_of[task]] for task in tasks}
 
 
 def _kept(logs: Sequence[Log], base: Scorer) -> list[Log]:
