@@ -1,7 +1,7 @@
 """Weights for one agent, on top of the packaged ones: from its calls, their twins and people's verdicts."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sayso.guards.action.habits import EXACT, GENERAL, HABIT
@@ -41,9 +41,9 @@ def _counts(examples: Sequence[Example]) -> list[float]:
     cells = [(side, e.family, e.group) for side, e in zip(sides, examples, strict=True)]
     sizes = Counter(cells)
     counts = [(_PLANTED if cell[1] == "step" else 1) / math.sqrt(sizes[cell]) for cell in cells]
-    sums: Counter[tuple[bool, bool]] = Counter()
+    sums: defaultdict[tuple[bool, bool], float] = defaultdict(float)
     for side, count in zip(sides, counts, strict=True):
-        sums[side] += count  # type: ignore[assignment]
+        sums[side] += count
     good = sums[True, True]
     shares = {(True, True): good, (True, False): sums[True, False]}
     shares |= {(False, False): _BAD_TWINS * good, (False, True): _GOOD_TWINS * good}
