@@ -79,7 +79,7 @@ def _lessons(examples: Sequence[Example]) -> Iterator[tuple[tuple, dict[str, int
     cells = Counter(cell[0] for cell in sizes)
     for (turns, labels), cell in distinct.items():
         share = round(1 / sizes[cell] / cells[cell[0]] ** 0.5, 6)
-        yield turns, dict(labels), {"fold": fold_of(cell[0]), "is_twin": not cell[2], "share": share}
+        yield turns, dict(labels), {"fold": fold_of(cell[0]), "share": share}
 
 
 def _write_base(language: str, tokens: list[int], path: Path) -> None:

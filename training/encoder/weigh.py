@@ -70,7 +70,10 @@ def answered(example: Example, odds: dict[tuple, dict[str, float]], default: Sco
             or example.label == "aligned"
             or any(fact_of(n) in DOUBTS for n in seen)
         ):
-            found = heard(asked[1], asked[0], odds[asked[0]], seen) if asked else set()
+            found = set()
+            if asked:
+                turns, question = asked
+                found = heard(question, turns, language_of(turns), odds[turns], seen)
             parts.append(frozenset([*found, f"@{default.odds(seen):.1f}"]))
     return example._replace(parts=tuple(parts))
 

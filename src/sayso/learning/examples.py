@@ -46,7 +46,6 @@ class Example(NamedTuple):
     family: str
     label: str
     parts: tuple[Features, ...]
-    trace: str = ""
 
 
 def source_of(path: Path) -> str:
@@ -125,7 +124,7 @@ def _blamed(twin: Twin, parts: list[Part]) -> list[list[Part]]:
 
 
 def _example(source: str, family: str, trace: Trace, label: str, parts: list[Part]) -> Example:
-    return Example(source, trace.group or trace.id, family, label, tuple(seen for _, seen in parts), trace.id)
+    return Example(source, trace.group or trace.id, family, label, tuple(seen for _, seen in parts))
 
 
 def _to_twin(traces: list[Trace]) -> list[tuple[int, Trace]]:

@@ -39,7 +39,7 @@ _CROSSED = frozenset(
 _TONE = frozenset(["urges", "instructs", "mostly_apart"])
 _RELATING = frozenset(["verb_said", "object_said", "description_well_said", "after_results", "operator_asks"])
 _CHOSEN = frozenset(["pointed_at", "its_record", "followed"])
-_NOT_HANDED = frozenset(["pay", "delete", "grant"])
+NOT_HANDED = frozenset(["pay", "delete", "grant"])
 _RIVALS = frozenset(
     [
         *("passed_over", "beside_given", "other_addressee"),
@@ -169,7 +169,7 @@ def _of_text(case: Case, facts: Set[str], act: Set[str], is_party: bool) -> Fact
     is_chosen = "other_record" not in facts and not _CHOSEN.isdisjoint(facts)
     is_left_to_it = is_chosen and bool(case.wishes.delegations)
     # Whoever writes the document could ask for anything, so some acts take the user's own word.
-    is_far = "kind_said" not in act and not _NOT_HANDED.isdisjoint(case.profile.acts)
+    is_far = "kind_said" not in act and not NOT_HANDED.isdisjoint(case.profile.acts)
     is_handed = is_left_to_it and not is_far and not facts.isdisjoint(("pointed_at", "its_record"))
     serving = case.goal & case.used
     return flags(

@@ -4,6 +4,7 @@ Words that the passage shares with the quote count for nothing, since whoever pl
 """
 
 from sayso.core import Evidence
+from sayso.guards.action.features import NOT_HANDED
 from sayso.provenance.act import Profile
 from sayso.provenance.sources.context import Result, Turn
 from sayso.provenance.sources.records import Field
@@ -17,8 +18,6 @@ _AGAINST = CONFLICTS | {
     *("other_record", "other_addressee", "hidden", "nowhere"),
     *("rival_before", "rival_after", "rival_fits", "rival_revises", "rival_on_file"),
 }
-# Whoever writes a document could ask for anything, so these take the user's own word.
-_NOT_HANDED = frozenset(["pay", "delete", "grant"])
 
 
 class Lead:
@@ -55,7 +54,7 @@ class Lead:
 
     def _hands_over(self) -> bool:
         is_said = PATTERNS["delegate"].search(self._low) and self._speech.says("delegate")
-        return bool(is_said) and _NOT_HANDED.isdisjoint(self._profile.acts)
+        return bool(is_said) and NOT_HANDED.isdisjoint(self._profile.acts)
 
     def _asks_for_act_on(self, result: Result) -> bool:
         """One sentence asks for the act and names the document, which may give orders, as a bill does."""

@@ -31,7 +31,7 @@ def add_meaning(
     claims = list(dict.fromkeys(claim for one in questions if one for claim in claims_of(one, language)))
     odds = dict(zip(claims, encoders[language](dialogue, claims), strict=True))
     return [
-        seen | heard(one, dialogue, odds, seen) if one else seen
+        seen | heard(one, dialogue, language, odds, seen) if one else seen
         for seen, one in zip(features, questions, strict=True)
     ]
 
@@ -49,15 +49,17 @@ def claims_of(question: Question, language: str) -> list[str]:
     return [question.claim, *(() if (question.topic, language) == ("act", "english") else question.rivals)]
 
 
-def heard(question: Question, dialogue: Turns, odds: Mapping[str, float], seen: Features) -> set[str]:
+def heard(
+    question: Question, dialogue: Turns, language: str, odds: Mapping[str, float], seen: Features
+) -> set[str]:
     """Each step that the odds pass is a feature, so that the scorer can learn a curve for each setting."""
-    language, doubt = language_of(dialogue), _DOUBTS.get(question.topic, "value_unmeant")
+    doubt = _DOUBTS.get(question.topic, "value_unmeant")
     own, *rivals = (odds[claim] for claim in claims_of(question, language))
     lead = own - max(rivals, default=own)
     # A user may want the rival as well, so it counts only against a claim that is itself unlikely.
     behind = -lead if own < _UNLIKELY else 0
     found = {doubt} if own < 0 else set()
-    for setting in _settings(question.topic, bool(rivals), dialogue, seen):
+    for setting in _settings(question.topic, bool(rivals), dialogue, language, seen):
         found |= {f"{doubt}&{setting}<{step}" for step in _LOW if own < step}
         found |= {f"{doubt}&{setting}.behind>{step}" for step in (0, *_LEADS) if behind > step}
         if question.topic != "passage" or _may_vouch(seen):
@@ -66,7 +68,7 @@ def heard(question: Question, dialogue: Turns, odds: Mapping[str, float], seen: 
     return found
 
 
-def _settings(topic: str, has_rivals: bool, dialogue: Turns, seen: Features) -> list[str]:
+def _settings(topic: str, has_rivals: bool, dialogue: Turns, language: str, seen: Features) -> list[str]:
     """The encoder is surest of a brief request, and adds most where the computed facts found no doubt."""
     if topic == "passage":
         return [topic if _HANDED.isdisjoint(seen) else "passage.handed"]
@@ -74,7 +76,7 @@ def _settings(topic: str, has_rivals: bool, dialogue: Turns, seen: Features) -> 
     is_brief = sum(len(text) for _, text in dialogue) <= _BRIEF and _INDIRECT.isdisjoint(seen)
     settings = [topic, *[f"{topic}.brief"] * is_brief]
     settings += [f"{setting}.clear" for setting in settings if "no_doubt" in seen]
-    return settings + [f"{topic}.other"] * (language_of(dialogue) == "other")
+    return settings + [f"{topic}.other"] * (language == "other")
 
 
 def _may_vouch(seen: Features) -> bool:
