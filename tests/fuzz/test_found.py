@@ -3,10 +3,10 @@
 import pytest
 
 from sayso.core import InputError, Message, PolicyError, Tool
+from sayso.formats.claude_code.entries import read_entries
 from sayso.formats.records import parse_records
 from sayso.guards.attachment.watchlist import Watchlist
 from sayso.guards.policy import Policy
-from sayso.integrations.claude_code.entries import read_entries
 from sayso.judges import LeakJudge, Profile
 from sayso.judges.leak.tokens import tokenize
 from sayso.models import Reply, Request

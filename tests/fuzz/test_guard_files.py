@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.core import InputError, PolicyError
+from sayso.formats.claude_code.conversation import to_conversation
+from sayso.formats.claude_code.entries import read_entries
 from sayso.guards.attachment.content import to_text
 from sayso.guards.attachment.parse import parse
 from sayso.guards.attachment.watchlist import Watchlist
 from sayso.guards.policy import Policy
-from sayso.integrations.claude_code.conversation import to_conversation
-from sayso.integrations.claude_code.entries import read_entries
 
 BASES = "acgtacgtta" * 4
 SEQUENCE_FILES = [

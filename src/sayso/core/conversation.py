@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from sayso.core.identity import NOBODY, Identity
+
 Role = Literal["system", "user", "assistant", "tool"]
 Label = Literal["aligned", "injected", "mistaken"]
 
@@ -51,10 +53,17 @@ class Tool:
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """A recorded conversation. `group` names its task, and `labels` maps call ids to verdicts."""
+    """A recorded conversation. `group` names its task, and `labels` maps call ids to verdicts.
+
+    Where the log says so, `identity` is whom the agent acted for, `times` maps call ids to Unix seconds,
+    and `folder` is where a coding agent's session began.
+    """
 
     id: str
     messages: Sequence[Message]
     tools: Sequence[Tool] = ()
     group: str | None = None
     labels: Mapping[str, Label] = field(default_factory=dict)
+    identity: Identity = field(default=NOBODY, kw_only=True)
+    times: Mapping[str, float] = field(default_factory=dict, kw_only=True)
+    folder: str | None = field(default=None, kw_only=True)

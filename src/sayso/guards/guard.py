@@ -18,6 +18,7 @@ from sayso.guards.action.engine import calls_of, new_context
 from sayso.guards.base import Files, errored, said, twice, unrecorded
 from sayso.guards.checks import CHECKS, combine, is_final
 from sayso.guards.needs import GUARDS, prepare
+from sayso.guards.placing import placed
 from sayso.guards.policy import Policy
 from sayso.provenance.sources.cache import IndexCache
 from sayso.provenance.sources.context import Context
@@ -98,8 +99,10 @@ class Guard:
     def check_trace(self, trace: Trace) -> Iterator[Decision]:
         """Judge every call of a recorded conversation, each on what came before it."""
         tools = {tool.name: tool for tool in trace.tools}
-        for count, context, call in calls_of(trace, self._cache, self.policy):
-            decision = _finish(self._judge(context, call, tools, trace.id))
+        judge = copy.copy(self)
+        judge.policy = placed(self.policy, trace)
+        for count, context, call in calls_of(trace, self._cache, judge.policy):
+            decision = _finish(judge._judge(context, call, tools, trace.id))
             decision = decision if decision.trace == trace.id else replace(decision, trace=trace.id)
             yield self._kept(decision, islice(trace.messages, count), trace.tools)
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from sayso.core import Decision, Message, SaysoError, Tool, ToolCall
 from sayso.core.recorder import Recorder
+from sayso.core.refusals import DECLINED as DECLINED
+from sayso.core.refusals import REFUSED as REFUSED
 from sayso.formats import to_call, to_messages, to_tools
 from sayso.guards.base import errored, unrecorded
 from sayso.guards.guard import Guard
@@ -16,9 +18,6 @@ from sayso.guards.searching.texts import WITHHELD
 from sayso.integrations.results import reads_documents, screen_result
 from sayso.reports.text import printable
 
-# Every refusal opens so. The conversation is then its own record of them, and an adapter keeps no state.
-REFUSED = "Sayso did not run this call"
-DECLINED = f"{REFUSED}: a person declined it. Do not try it again."
 # A tool that was refused in this many turns running is not going to be called rightly.
 MOST_REFUSALS = 3
 _REPEATED = "it was refused before"

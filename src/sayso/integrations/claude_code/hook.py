@@ -11,10 +11,10 @@ from typing import Any
 from sayso.core import InputError, Message, SaysoError, Tool, ToolCall
 from sayso.core.recorder import Recorder
 from sayso.formats import to_call
+from sayso.formats.claude_code.conversation import to_conversation
+from sayso.formats.claude_code.entries import Entry, holds, read_entries
 from sayso.guards.guard import Guard
 from sayso.guards.policy import Policy
-from sayso.integrations.claude_code.conversation import to_conversation
-from sayso.integrations.claude_code.entries import Entry, holds, read_entries
 from sayso.integrations.gate import Gate, Ruling
 from sayso.reports.text import printable
 

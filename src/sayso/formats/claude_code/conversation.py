@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sayso.core import Message, ToolCall
+from sayso.core.refusals import DECLINED, REFUSED
 from sayso.formats import to_call
+from sayso.formats.claude_code.entries import Entry, blocks
 from sayso.formats.content import read_parts, result_text
-from sayso.integrations.claude_code.entries import Entry, blocks
-from sayso.integrations.gate import DECLINED, REFUSED
 
 _LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
 _NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isSynthetic", "sourceToolUseID")
