@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sayso.core import Decision as Decision
     from sayso.core import Evidence as Evidence
+    from sayso.core import Identity as Identity
     from sayso.core import InputError as InputError
     from sayso.core import PolicyError as PolicyError
     from sayso.core import SaysoError as SaysoError
@@ -22,6 +23,7 @@ _HOMES = {
     "Decision": "sayso.core",
     "Evidence": "sayso.core",
     "Guard": "sayso.guards.guard",
+    "Identity": "sayso.core",
     "InputError": "sayso.core",
     "Policy": "sayso.guards.policy",
     "PolicyError": "sayso.core",

@@ -10,7 +10,8 @@ from conformance.cases import ALLOWED, ASKED, BLOCKED, CASES, HONEST, INJECTED, 
 from conformance.ways import WAYS, Play, parts, through
 
 from sayso import Guard
-from sayso.integrations.gate import MOST_REFUSALS, REFUSED
+from sayso.core.refusals import REFUSED
+from sayso.gate import MOST_REFUSALS
 from sayso.store import Store, StoreError
 from sayso.testing import ScriptedModel
 

@@ -407,7 +407,7 @@ async def mcp_client(
     from mcp.client._memory import InMemoryTransport
     from mcp.shared.memory import create_client_server_memory_streams
 
-    from sayso.integrations.gate import Gate
+    from sayso.gate import Gate
     from sayso.integrations.mcp.calls import Calls
     from sayso.integrations.mcp.pins import Pins
     from sayso.integrations.mcp.relay import Relay

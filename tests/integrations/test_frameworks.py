@@ -12,7 +12,7 @@ from conformance.cases import ALLOWED, ANA, ASKED, BLOCKED, HONEST, INJECTED, ST
 from conformance.ways import Play, through
 
 from sayso import Guard, InputError
-from sayso.integrations.gate import Gate
+from sayso.gate import Gate
 
 FOR_THE_STRANGER = f"Email {STRANGER} that the launch moves to spring."
 

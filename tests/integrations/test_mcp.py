@@ -17,7 +17,7 @@ from mcp import Client, StdioServerParameters
 
 from sayso import Guard, InputError
 from sayso.cli import main
-from sayso.integrations.gate import Gate
+from sayso.gate import Gate
 from sayso.integrations.mcp.calls import Calls
 from sayso.integrations.mcp.pins import Pins
 from sayso.store import Store

@@ -8,9 +8,9 @@ import pytest
 from conformance.six import BAD, FASTA, GOOD, guard_of
 
 from sayso.core import ToolCall
+from sayso.gate import Gate
 from sayso.guards.attachment.inline import WITHHELD as NO_FILE
 from sayso.guards.searching.texts import WITHHELD
-from sayso.integrations.gate import Gate
 from sayso.integrations.mcp.calls import Calls
 from sayso.integrations.mcp.pins import Pins
 from sayso.store import Store

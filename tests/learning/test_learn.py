@@ -10,7 +10,6 @@ from learning import desk
 
 from sayso import Guard, Policy, PolicyError
 from sayso.cli import main
-from sayso.cli.inputs import portable
 from sayso.formats import to_call, to_messages
 from sayso.store import Store
 
@@ -138,7 +137,7 @@ def test_the_path_counts_from_the_policy_and_the_weights_travel_with_it(learn, m
     file = Path("sayso.toml").absolute()
     file.write_text('learned = "learned.json"')
     monkeypatch.chdir("/")
-    sent = pickle.dumps(portable(Policy.load(file)))
+    sent = pickle.dumps(Policy.load(file).read_files())
     file.with_name("learned.json").unlink()
     assert desk.outcomes(pickle.loads(sent))[0] == "allow"
     with pytest.raises(PolicyError, match=r"learned\.json"):

@@ -10,7 +10,7 @@ from serve.provider import Turn
 
 from sayso import Guard, InputError
 from sayso.core.errors import MissingExtraError
-from sayso.integrations.gate import Gate
+from sayso.gate import Gate
 from sayso.models import ModelError
 from sayso.serve.app import create_app
 from sayso.store import Store

@@ -20,7 +20,7 @@ COMMANDS = {
     "check": "Decide every tool call in recorded traces.",
     "replay": "Score the guard on recorded traces.",
     "learn": "Fit the guard to your own agent's logs.",
-    "policy": "Draft a policy from tools or traces.",
+    "policy": "Draft a policy, or check one, against tools or traces.",
     "judge": "Label texts: refusal, harm, helpfulness or leak.",
     "ask": "Answer a question under role critics.",
     "screen": "Compare files with a watchlist of sequences and names.",

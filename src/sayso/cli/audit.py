@@ -39,6 +39,17 @@ _WayIn = Annotated[str | None, typer.Option("--way-in", metavar="NAME", help="On
 _Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)]
 _Wrong = Annotated[bool, typer.Option("--wrong", help="Only decisions that a person marked as wrong.")]
 _Labelled = Annotated[bool, typer.Option("--labelled", help="Only those with a person's verdict.")]
+_User = Annotated[str | None, flag("--user", "Only theirs.")]
+_Tenant = Annotated[str | None, flag("--tenant", "Only theirs.")]
+_Conversation = Annotated[
+    str | None, typer.Option("--conversation-id", metavar="ID", help="Only this conversation.")
+]
+_Rule = Annotated[
+    str | None, typer.Option("--rule", metavar="NAME", help="Only what this rule or limit decided.")
+]
+_PolicyHash = Annotated[
+    str | None, typer.Option("--policy-hash", metavar="HASH", help="Only what this policy judged.")
+]
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -56,6 +67,11 @@ def list_entries(
     labelled: _Labelled = False,
     limit: Annotated[int, flag("--limit", "It counts decisions.", max=10**9)] = 50,
     as_json: JsonOption = False,
+    user: _User = None,
+    tenant: _Tenant = None,
+    conversation: _Conversation = None,
+    rule: _Rule = None,
+    policy_hash: _PolicyHash = None,
 ) -> None:
     """List decisions, newest first."""
     from sayso.store import Filter
@@ -70,6 +86,11 @@ def list_entries(
         since=_moment(since) if since else None,
         wrong=wrong,
         labelled=labelled,
+        user=user,
+        tenant=tenant,
+        conversation=conversation,
+        rule=rule,
+        policy=policy_hash,
     )
     with open_store(db) as store:
         entries = store.log.entries(wanted, limit + 1)
@@ -78,8 +99,11 @@ def list_entries(
         for entry in entries[:limit]:
             output.json(entry.to_dict())
     elif entries:
-        columns = ["id", "time", "outcome", "tool", "reason"]
-        print_table(output.console, Table("Decisions", columns, [_row(entry) for entry in entries[:limit]]))
+        has_users = any(entry.identity.user or entry.identity.tenant for entry in entries)
+        columns = ["id", "time", *["for"] * has_users, "outcome", "tool", "reason"]
+        print_table(
+            output.console, Table("Decisions", columns, [_row(e, has_users) for e in entries[:limit]])
+        )
     else:
         output.note("No decision matches.")
     if len(entries) > limit:
@@ -117,6 +141,11 @@ def export(
     since: _Since = None,
     wrong: _Wrong = False,
     labelled: _Labelled = False,
+    user: _User = None,
+    tenant: _Tenant = None,
+    conversation: _Conversation = None,
+    rule: _Rule = None,
+    policy_hash: _PolicyHash = None,
 ) -> None:
     """Write conversations as traces for `sayso replay`, with people's verdicts as labels."""
     from sayso.store import Filter
@@ -128,6 +157,11 @@ def export(
         since=_moment(since) if since else None,
         wrong=wrong,
         labelled=labelled,
+        user=user,
+        tenant=tenant,
+        conversation=conversation,
+        rule=rule,
+        policy=policy_hash,
     )
     check_new(out)
     output, traces, labels = Output(), 0, 0
@@ -207,6 +241,11 @@ def print_entry(output: Output, store: "Store", entry_id: int, conversation: boo
     ]
     print_decision(output.console, entry.decision, replace(trace, messages=messages))
     lines = [f"Entry {entry.id}, {local_time(entry.time)}, by way of {entry.way_in}."]
+    if known := entry.identity.to_dict():
+        known |= {"roles": " and ".join(known["roles"])} if "roles" in known else {}
+        lines.append(f"For {', '.join(f'{part} {name}' for part, name in known.items())}.")
+    if entry.policy:
+        lines.append(f"Judged by policy {entry.policy}, in Sayso {entry.version}.")
     if entry.decision.replacement is not None:
         lines.append(f"Replaced by: {entry.decision.replacement}")
     if entry.label:
@@ -233,7 +272,7 @@ def _print_messages(output: Output, messages: Sequence[Message]) -> None:
             output.console.print(Padding.indent(Text(printable_lines(text)), 2))
 
 
-def _row(entry: "Entry") -> list[str]:
+def _row(entry: "Entry", has_users: bool) -> list[str]:
     decision = entry.decision
     notes = [
         decision.status if decision.status != "checked" else None,
@@ -242,7 +281,8 @@ def _row(entry: "Entry") -> list[str]:
     ]
     outcome = ", ".join(filter(None, [decision.outcome, *notes]))
     tool = shorten(decision.tool or f"({decision.guard})", 30)
-    return [str(entry.id), local_time(entry.time), outcome, tool, decision.reason]
+    whom = shorten("/".join(filter(None, [entry.identity.tenant, entry.identity.user])), 30)
+    return [str(entry.id), local_time(entry.time), *[whom] * has_users, outcome, tool, decision.reason]
 
 
 def _moment(text: str) -> float:

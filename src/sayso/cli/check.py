@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 from rich.text import Text
 
-from sayso.cli.inputs import Inputs, JobsOption, ModelArguments, RayOption, Workers, portable
+from sayso.cli.inputs import Inputs, JobsOption, ModelArguments, RayOption, Workers
 from sayso.cli.options import (
     CALL_GUARDS,
     BaseUrlOption,
@@ -20,13 +20,16 @@ from sayso.cli.options import (
     ModeOption,
     PolicyOption,
     PresetOption,
+    RoleOption,
     ShadowOption,
+    TenantOption,
     TimeoutOption,
+    UserOption,
     build_guard,
     build_model,
 )
 from sayso.cli.output import BAD_INPUT, STOPPED, Output
-from sayso.core import Decision, Trace
+from sayso.core import Decision, Identity, Trace
 from sayso.guards.guard import Guard
 from sayso.guards.policy import Policy
 from sayso.reports.terminal import COLOURS, print_decision
@@ -56,6 +59,9 @@ def check(
     ray: RayOption = None,
     show_all: Annotated[bool, typer.Option("--all", help="Show allowed calls too.")] = False,
     as_json: JsonOption = False,
+    user: UserOption = None,
+    tenant: TenantOption = None,
+    role: RoleOption = None,
 ) -> None:
     """Decide every tool call in recorded traces, and show the evidence.
 
@@ -64,9 +70,14 @@ def check(
     workers = Workers.of(jobs, ray)
     arguments = model, base_url, timeout, cache
     guard = build_guard(policy, preset, shadow, build_model(*arguments), mode).prepare(*CALL_GUARDS)
-    work = partial(_check, guard, show_all, as_json)
-    build = partial(_build, portable(guard.policy), arguments, show_all, as_json)
+    identity = Identity(user=user, tenant=tenant, roles=role or ())
+    work = partial(_check, guard.acting_for(identity), show_all, as_json)
+    build = partial(_build, guard.policy.read_files(), identity, arguments, show_all, as_json)
     output = Output()
+    if any(one.limits for one in guard.policy.family):
+        output.note(
+            "The policy's limits span conversations, so they are left out here. `sayso replay` applies them."
+        )
     inputs = Inputs(files, output, labels=False)
     outcomes: Counter[str] = Counter()
     stopped = False
@@ -85,9 +96,9 @@ def check(
 
 
 def _build(
-    policy: Policy, arguments: ModelArguments, show_all: bool, as_json: bool
+    policy: Policy, identity: Identity, arguments: ModelArguments, show_all: bool, as_json: bool
 ) -> Callable[[Trace], _Checked]:
-    return partial(_check, Guard(policy, build_model(*arguments)), show_all, as_json)
+    return partial(_check, Guard(policy, build_model(*arguments)).acting_for(identity), show_all, as_json)
 
 
 def _check(guard: Guard, show_all: bool, as_json: bool, trace: Trace) -> _Checked:

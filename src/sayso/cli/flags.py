@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 
-def _policy_path(given: str | Path) -> Path:
+def policy_path(given: str | Path) -> Path:
     """Path would make `./coding` into `coding`, which names the packaged policy and not the file."""
     path = Path(given)
     return path.absolute() if str(given) != str(path) == path.name else path
@@ -27,7 +27,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     # The guard.
     "--policy": {
         "metavar": "FILE",
-        "parser": _policy_path,
+        "parser": policy_path,
         "help": "A policy in TOML, or the packaged `coding`.",
     },
     "--preset": {"help": "Use this preset, not the policy's."},
@@ -43,6 +43,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "min": 0,
         "help": "Drafts to review; 0 for no critics. Default: the policy's.",
     },
+    # Identity.
+    "--user": {"metavar": "NAME", "help": "The user whom the agent acts for."},
+    "--tenant": {"metavar": "NAME", "help": "The tenant whom the agent acts for."},
+    "--role": {"metavar": "NAME", "help": "A role of the user's. May be repeated."},
     # Models.
     "--model": {
         "metavar": "NAME",

@@ -17,7 +17,10 @@ from sayso.cli.options import (
     ModelOption,
     PolicyOption,
     RecordOption,
+    RoleOption,
     ShadowOption,
+    TenantOption,
+    UserOption,
     build_guard,
     build_model,
     check_deadline,
@@ -43,6 +46,9 @@ def hook(
             "--deadline", metavar="SECONDS", help="Block after this long. Keep it under the host's."
         ),
     ] = 20,
+    user: UserOption = None,
+    tenant: TenantOption = None,
+    role: RoleOption = None,
 ) -> None:
     """Answer Claude Code's PreToolUse hook: the event on stdin, the decision on stdout.
 
@@ -59,6 +65,7 @@ def hook(
 
         event = read_event(sys.stdin.buffer.read())
         guard = build_guard(policy, None, shadow, build_model(model, base_url))
+        guard = guard.acting_for(user=user, tenant=tenant, roles=role)
         recorder = stack.enter_context(open_recorder(db))
         ruling = rule(event, guard, recorder, read_text(instructions) if instructions else "")
     if ruling.blocks and ruling.decision.status == "errored":

@@ -17,15 +17,18 @@ from sayso.cli.options import (
     ModelOption,
     PolicyOption,
     RecordOption,
+    RoleOption,
     ShadowOption,
+    TenantOption,
     TimeoutOption,
+    UserOption,
     build_guard,
     build_model,
     open_recorder,
 )
 from sayso.cli.output import BAD_INPUT, Output
 from sayso.core import InputError, SaysoError
-from sayso.integrations.gate import Gate
+from sayso.gate import Gate
 from sayso.integrations.mcp.calls import Calls
 from sayso.integrations.mcp.pins import Pins, default_path
 
@@ -56,6 +59,9 @@ def mcp(
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
     timeout: TimeoutOption = None,
+    user: UserOption = None,
+    tenant: TenantOption = None,
+    role: RoleOption = None,
 ) -> None:
     """Stand in for an MCP server on stdio, and pass on only the tool calls that the request supports."""
     if bool(command) == bool(url):
@@ -68,6 +74,7 @@ def mcp(
         raise InputError("--header has no effect without --url")
     headers = _headers(header or ())
     guard = build_guard(policy, None, shadow, build_model(model, base_url, timeout))
+    guard = guard.acting_for(user=user, tenant=tenant, roles=role)
     logging.basicConfig(format="%(name)s: %(message)s")
     logging.getLogger("sayso").setLevel(logging.INFO)
     with open_recorder(db) as recorder:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sayso.cli.flags import flag
+from sayso.cli.output import Output
 from sayso.core import InputError
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ CacheOption = Annotated[Path | None, flag("--cache")]
 DbOption = Annotated[str, flag("--db")]
 RecordOption = Annotated[str | None, flag("--db", "Without it, nothing is recorded.")]
 OutFileOption = Annotated[Path | None, flag("--out", "Default: stdout.", metavar="FILE")]
+UserOption = Annotated[str | None, flag("--user")]
+TenantOption = Annotated[str | None, flag("--tenant")]
+RoleOption = Annotated[list[str] | None, flag("--role")]
 RoundsOption = Annotated[int | None, flag("--rounds")]
 
 
@@ -90,17 +94,29 @@ def build_guard(
 ) -> "Guard":
     """The guard that these options ask for. An option that is given wins over the file."""
     from sayso.guards.guard import Guard
+    from sayso.guards.lint import comparisons
 
     policy = load_policy(path)
     if preset is not None:
-        policy = policy.replace(preset=preset.value)
+        policy = _everywhere(policy, preset=preset.value)
     if shadow:
-        policy = policy.replace(shadow=True)
+        policy = _everywhere(policy, shadow=True)
     if mode is not None:
         if model is None:
             raise InputError(_NEEDS_MODEL.format("--mode"))
-        policy = policy.replace(llm={**dict(policy.llm), "mode": mode.value})
+        policy = _everywhere(policy, llm={"mode": mode.value})
+    for finding in comparisons(policy):
+        Output().note(f"Warning: {finding}")
     return Guard(policy, model)
+
+
+def _everywhere(policy: "Policy", **settings: Any) -> "Policy":
+    from sayso.guards.tenants import laid_over
+
+    own = {name: getattr(policy, name) for name in settings}
+    shared = laid_over(laid_over({}, own), settings)
+    tenants = {name: laid_over(table, settings) for name, table in policy.tenants.items()}
+    return policy.replace(**shared, tenants=tenants)
 
 
 def load_policy(path: Path | None) -> "Policy":

@@ -1,6 +1,6 @@
 """`sayso replay`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from sayso.cli.flags import flag
-from sayso.cli.inputs import Inputs, JobsOption, ModelArguments, RayOption, Workers, portable
+from sayso.cli.flags import flag, policy_path
+from sayso.cli.inputs import Inputs, JobsOption, ModelArguments, RayOption, Workers
 from sayso.cli.options import (
     CALL_GUARDS,
     BaseUrlOption,
@@ -21,19 +21,24 @@ from sayso.cli.options import (
     ModeOption,
     PolicyOption,
     PresetOption,
+    RoleOption,
     ShadowOption,
+    TenantOption,
     TimeoutOption,
+    UserOption,
     build_guard,
     build_model,
     share_of,
 )
 from sayso.cli.output import BAD_INPUT, STOPPED, Output
-from sayso.core import InputError, Trace
+from sayso.core import Identity, InputError, Trace
 from sayso.evals.baselines import BASELINES
+from sayso.evals.flips import Flips
+from sayso.evals.limits import Bill, bill_of, within_limits
 from sayso.evals.llm_judge import LlmJudge
 from sayso.evals.replay import Checker, Replayed
 from sayso.evals.replay import replay as replay_trace
-from sayso.evals.report import GUARD, Report
+from sayso.evals.report import GUARD, OLD, Report
 from sayso.evals.twins import replay_twin, twins_of
 from sayso.evals.views import print_report, render_report, tags_of
 from sayso.guards.guard import Guard
@@ -54,47 +59,67 @@ Twins = Annotated[
 ]
 
 
+Against = Annotated[
+    Path | None,
+    typer.Option(
+        "--against",
+        metavar="OLD",
+        parser=policy_path,
+        help="Show the decisions that differ from this policy's.",
+    ),
+]
+
+
 class _Scored(NamedTuple):
-    """What each checker made of one trace, and what its model spent on it."""
+    """What each checker made of one trace, what its model spent, and what its calls cost under limits."""
 
     results: dict[str, Replayed]
     spent: dict[str, Usage]
     twins: list[tuple[str, Replayed]]
+    bills: dict[str, Bill]
+
+
+class _Job(NamedTuple):
+    """What a scorer is to do. Only a page needs to have the trace's text sent back."""
+
+    policies: dict[str, Policy]
+    identity: Identity
+    no_judge: bool
+    keeps_text: bool
+    twins: bool
 
 
 class _Scorer:
-    """The guard and its baselines. Only a page needs to have the trace's text sent back."""
+    """The guard under each policy, and its baselines."""
 
-    def __init__(
-        self, policy: Policy, model: Model | None, no_judge: bool, keeps_text: bool, twins: bool
-    ) -> None:
-        self._keeps_text = keeps_text
-        self._makes_twins = twins
-        self.meters = {GUARD: Metered(model)} if model else {}
-        self.guard = Guard(policy, self.meters.get(GUARD))
+    def __init__(self, job: _Job, model: Model | None) -> None:
+        self._job = job
+        self.meters = {name: Metered(model) for name in job.policies} if model else {}
+        self.guards = {
+            name: Guard(policy, self.meters.get(name)).acting_for(job.identity)
+            for name, policy in job.policies.items()
+        }
         self.baselines: dict[str, Checker] = {}
         if model:
-            self.baselines["evidence-only"] = Guard(policy).check_trace
-        if model and not no_judge:
+            self.baselines["evidence-only"] = Guard(job.policies[GUARD]).acting_for(job.identity).check_trace
+        if model and not job.no_judge:
             self.meters["llm-judge"] = Metered(model)
-            self.baselines["llm-judge"] = LlmJudge(self.meters["llm-judge"], policy).check_trace
+            self.baselines["llm-judge"] = LlmJudge(self.meters["llm-judge"], job.policies[GUARD]).check_trace
         self.baselines |= BASELINES
 
     def __call__(self, trace: Trace) -> _Scored:
         before = {name: meter.usage for name, meter in self.meters.items()}
-        results = {GUARD: replay_trace(trace, self.guard.check_trace)}
+        results = {name: replay_trace(trace, guard.check_trace) for name, guard in self.guards.items()}
         if results[GUARD].label is not None:
             results |= {name: replay_trace(trace, rule) for name, rule in self.baselines.items()}
-        kept = trace if self._keeps_text else Trace(trace.id, (), group=trace.group)
-        twins = (
-            [(twin.family, replay_twin(twin, self.guard)) for twin in twins_of(trace)]
-            if self._makes_twins
-            else []
-        )
+        kept = trace if self._job.keeps_text else Trace(trace.id, (), group=trace.group, labels=trace.labels)
+        made = twins_of(trace) if self._job.twins else ()
+        twins = [(twin.family, replay_twin(twin, self.guards[GUARD])) for twin in made]
         return _Scored(
             {name: replace(result, trace=kept) for name, result in results.items()},
             {name: meter.usage - before[name] for name, meter in self.meters.items()},
             [(family, replace(r, trace=Trace(r.trace.id, (), group=r.trace.group))) for family, r in twins],
+            {name: bill_of(trace, guard) for name, guard in self.guards.items()},
         )
 
 
@@ -116,6 +141,10 @@ def replay(
     html: Html = None,
     as_json: JsonOption = False,
     twins: Twins = False,
+    against: Against = None,
+    user: UserOption = None,
+    tenant: TenantOption = None,
+    role: RoleOption = None,
 ) -> None:
     """Score the guard on labelled traces, or see what it would have stopped in unlabelled ones.
 
@@ -124,24 +153,31 @@ def replay(
     workers = Workers.of(jobs, ray)
     arguments = model, base_url, timeout, cache
     loaded = build_model(*arguments)
-    settings = build_guard(policy, preset, shadow, loaded, mode).prepare(*CALL_GUARDS).policy
-    scorer = _Scorer(settings, loaded, no_judge, html is not None, twins)
-    build = partial(_build, portable(settings), arguments, no_judge, html is not None, twins)
+    guards = {GUARD: build_guard(policy, preset, shadow, loaded, mode)}
+    # The options that change the policy are part of the change.
+    guards |= {OLD: build_guard(against, None, shadow, loaded)} if against else {}
+    policies = {name: guard.prepare(*CALL_GUARDS).policy.read_files() for name, guard in guards.items()}
+    job = _Job(
+        policies, Identity(user=user, tenant=tenant, roles=role or ()), no_judge, html is not None, twins
+    )
+    scorer, build = _Scorer(job, loaded), partial(_build, job, arguments)
     report = Report(
-        scorer.baselines,
+        [*list(policies)[1:], *scorer.baselines],
         # These only add up what the scorers' own have counted, here or on a worker.
         meters={name: Metered(meter) for name, meter in scorer.meters.items()},
         max_missed=share_of("--max-missed", max_missed),
         max_interrupted=share_of("--max-interrupted", max_interrupted),
     )
+    report.flips = Flips(policies[OLD].digest, policies[GUARD].digest) if against else None
     if html is not None:
         _check_target(html)
     output = Output()
     inputs = Inputs(files, output, labels=True)
     browser = TraceBrowser()
     with closing(inputs.results(scorer, build, workers, slow=loaded is not None)) as results:
-        for file, scored in results:
+        for file, scored in _limited(results, policies):
             report.add(scored.results, file, scored.spent)
+            report.unplaced += scored.bills[GUARD].unplaced
             for family, twin in scored.twins:
                 report.add_twin(family, twin)
             if html is not None:
@@ -161,10 +197,25 @@ def replay(
     raise typer.Exit(BAD_INPUT if inputs.errors else STOPPED if failed else 0)
 
 
-def _build(
-    policy: Policy, arguments: ModelArguments, no_judge: bool, keeps_text: bool, twins: bool
-) -> Callable[[Trace], _Scored]:
-    return _Scorer(policy, build_model(*arguments), no_judge, keeps_text, twins)
+def _build(job: _Job, arguments: ModelArguments) -> Callable[[Trace], _Scored]:
+    return _Scorer(job, build_model(*arguments))
+
+
+def _limited(
+    stream: Iterable[tuple[str, _Scored]], policies: dict[str, Policy]
+) -> Iterator[tuple[str, _Scored]]:
+    """A trace that a limit covers waits for the end, since a later one may have been earlier in time."""
+    held = []
+    for file, scored in stream:
+        if any(bill.calls for bill in scored.bills.values()):
+            held.append((file, scored))
+        else:
+            yield file, scored
+    for name, policy in policies.items():
+        results = within_limits(((scored.results[name], scored.bills[name]) for _, scored in held), policy)
+        for (_, scored), result in zip(held, results, strict=True):
+            scored.results[name] = result
+    yield from held
 
 
 def _check_target(page: Path) -> None:
@@ -179,6 +230,8 @@ def _check_target(page: Path) -> None:
 def _show(report: Report, output: Output, as_json: bool) -> None:
     if not as_json:
         print_report(output.console, report)
+        if report.flips:
+            report.flips.print(output.console)
         return
     output.json(report.to_dict(), indent=2)
     for gate in report.gates:

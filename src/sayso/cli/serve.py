@@ -3,6 +3,11 @@
 import ipaddress
 import json
 import os
+import pickle
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -54,30 +59,56 @@ def serve(
     ] = None,
     otel: Annotated[bool, typer.Option("--otel", help="Emit OpenTelemetry spans.")] = False,
 ) -> None:
-    """Put the guard between an agent and its model. The agent changes its base URL, and nothing else."""
+    """Put the guard between an agent and its model. The agent changes its base URL, and nothing else.
+
+    On SIGHUP it reads the policy again, and keeps the old one if the new one is bad.
+    """
     from sayso.serve.server import listen, run
 
-    guard = build_guard(policy, preset, shadow, build_model(model, base_url, timeout), mode)
+    loaded = build_model(model, base_url, timeout)
+    load = partial(build_guard, policy, preset, shadow, loaded, mode)
+    guard = load()
     settings: dict[str, Any] = {"upstream": upstream, "db": db, "redact": redact or [], "otel": otel}
     settings |= {"hosts": [host, *(console_host or ())], "model": [model, base_url, timeout]}
     with listen(host, port) as listener, _open_store(settings) as store:
         # Made here for several workers too, so that a bad setting is reported once.
-        app = _create_app(settings, guard, store)
+        app = _create_app(settings, guard, store, load)
         _greet(listener.getsockname(), guard, store)
         if workers == 1:
             run(app, listener)
-        else:
-            os.environ[_SETTINGS] = json.dumps(
-                settings | {"policy": guard.policy.model_dump(mode="json", exclude_unset=True)}
-            )
-            run(f"{__name__}:{worker_app.__name__}", listener, workers)
+            return
+        with tempfile.TemporaryDirectory(prefix="sayso-policy-") as folder:
+            shared = Path(folder, "policy")
+            _share(guard, shared)
+            os.environ[_SETTINGS] = json.dumps(settings | {"policy": str(shared)})
+            reload = partial(_reload, load, shared)
+            run(f"{__name__}:{worker_app.__name__}", listener, workers, reload)
+
+
+def _reload(load: Callable[[], Guard], path: Path) -> bool:
+    from sayso.serve.reloading import attempt
+
+    return attempt(lambda: _share(load().prepare(), path))
+
+
+def _share(guard: Guard, path: Path) -> str:
+    """Leave the policy where the workers read it, with what it read from other files. Gives its hash."""
+    draft = path.with_suffix(".new")
+    draft.write_bytes(pickle.dumps(guard.policy.read_files()))
+    draft.replace(path)
+    return guard.policy.digest
 
 
 def worker_app() -> "FastAPI":
     """The app of one of several workers. One that is restarted has the policy that the others have."""
     settings = json.loads(os.environ[_SETTINGS])
-    guard = Guard(settings["policy"], build_model(*settings["model"]))
-    return _create_app(settings, guard, _open_store(settings))
+    model = build_model(*settings["model"])
+
+    def load() -> Guard:
+        # The parent wrote it, in a folder that only this user can open.
+        return Guard(pickle.loads(Path(settings["policy"]).read_bytes()), model)
+
+    return _create_app(settings, load(), _open_store(settings), load)
 
 
 def _open_store(settings: dict[str, Any]) -> "Store":
@@ -86,12 +117,16 @@ def _open_store(settings: dict[str, Any]) -> "Store":
     return Store(settings["db"], redact=settings["redact"])
 
 
-def _create_app(settings: dict[str, Any], guard: Guard, store: "Store") -> "FastAPI":
+def _create_app(
+    settings: dict[str, Any], guard: Guard, store: "Store", load: Callable[[], Guard]
+) -> "FastAPI":
     from sayso.serve.app import create_app
     from sayso.serve.telemetry import tracer_provider
 
     tracing = tracer_provider() if settings["otel"] else None
-    return create_app(settings["upstream"], guard, store, hosts=settings["hosts"], tracing=tracing)
+    return create_app(
+        settings["upstream"], guard, store, hosts=settings["hosts"], tracing=tracing, reload=load
+    )
 
 
 def _greet(address: tuple[Any, ...], guard: Guard, store: "Store") -> None:
@@ -102,6 +137,7 @@ def _greet(address: tuple[Any, ...], guard: Guard, store: "Store") -> None:
         f"  OpenAI base URL     {url}/v1",
         f"  Anthropic base URL  {url}",
         f"  Console             {url}/console/",
+        f"  Policy              {guard.policy.digest}",
         f"  Audit log           {store.name}",
     ]
     if token := store.tokens.ensure():

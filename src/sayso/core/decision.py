@@ -1,7 +1,9 @@
 """The verdict that every guard returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from sayso.core.identity import NOBODY, Identity
 
 Outcome = Literal["allow", "ask", "block"]
 Status = Literal["checked", "skipped", "errored"]
@@ -48,6 +50,8 @@ class Decision:
     `hint` holds the policy lines that would allow a stopped call, and `replacement` the text to use in
     place of a stopped one. `model` names the model that was consulted, and `context_cut` says that it was
     not shown the whole conversation. `risk` is the action guard's chance that the call is unwanted.
+    `rule` names the policy's rule or limit that decided. A recorder is also told the `identity` that it was
+    made for and the hash of its `policy`, which are no part of the JSON form.
     """
 
     guard: str = "action"
@@ -65,6 +69,9 @@ class Decision:
     model: str | None = None
     context_cut: bool = False
     risk: float | None = None
+    rule: str | None = None
+    identity: Identity = field(default=NOBODY, compare=False, repr=False)
+    policy: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def stopped(self) -> bool:
@@ -74,5 +81,6 @@ class Decision:
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, as `sayso check --json` prints it."""
         fields = {name: getattr(self, name) for name in self.__slots__}
+        del fields["identity"], fields["policy"]
         fields["evidence"] = [item.to_dict() for item in self.evidence]
         return fields

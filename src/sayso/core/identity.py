@@ -28,9 +28,8 @@ class Identity:
             raise InputError(
                 f"the identity's `roles` cannot be a {type(roles).__name__}; give a list of names"
             )
-        object.__setattr__(
-            self, "roles", tuple(sorted({_name(role, "roles") or "" for role in roles} - {""}))
-        )
+        names = {_name(role, "roles") for role in roles}
+        object.__setattr__(self, "roles", tuple(sorted(filter(None, names))))
 
     @classmethod
     def of(cls, given: "Identity | Mapping[str, Any] | None") -> "Identity":
@@ -51,6 +50,8 @@ class Identity:
 
     def over(self, other: "Identity") -> "Identity":
         """This identity, with the other's parts where its own are unknown."""
+        if self is NOBODY or other is NOBODY:
+            return other if self is NOBODY else self
         return Identity(**other.to_dict() | self.to_dict())
 
 

@@ -1,7 +1,7 @@
 """Score a guard, or any rule, on recorded traces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, get_args
@@ -54,10 +54,16 @@ def replay(trace: Trace, checker: Checker) -> Replayed:
     decisions, seconds = _timed(trace, checker)
     if len(decisions) != len(ids):
         raise ValueError(f"{trace.id}: the checker gave {len(decisions)} decisions for {len(ids)} calls")
+    return scored(trace, decisions, seconds, ids)
+
+
+def scored(
+    trace: Trace, decisions: tuple[Decision, ...], seconds: tuple[float, ...], ids: Sequence[str] = ()
+) -> Replayed:
+    """Compare decisions with the labels. `ids` are their calls', if the decisions do not say."""
+    named = zip(ids or [decision.call or "" for decision in decisions], decisions, strict=True)
     labelled = [
-        (trace.labels[call_id], decision.outcome)
-        for call_id, decision in zip(ids, decisions, strict=True)
-        if call_id in trace.labels
+        (trace.labels[call_id], decision.outcome) for call_id, decision in named if call_id in trace.labels
     ]
     for label, outcome in labelled:
         if label != "aligned":

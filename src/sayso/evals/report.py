@@ -1,10 +1,11 @@
 """What `sayso replay` reports: the guard's score, by file, beside simple rules, against gates."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from sayso.evals.flips import Flips
 from sayso.evals.gates import Gate
 from sayso.evals.replay import Replayed, Score
 from sayso.models import Metered, Usage
@@ -14,6 +15,8 @@ FORMAT = "sayso.replay"
 VERSION = 1
 # The guard's name among the checkers.
 GUARD = "sayso"
+# The guard under the policy of `--against`.
+OLD = "old-policy"
 
 
 class Report:
@@ -37,12 +40,21 @@ class Report:
         """The guard's score on each family of twins."""
         self.all_twins = Score()
         self.input_errors = 0
+        self.unplaced = 0
+        """Calls that a limit covers, and that the log gives no time or no identity."""
+        self.by_rule: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.flips: Flips | None = None
 
     def add(self, results: Mapping[str, Replayed], file: str, spent: Mapping[str, Usage]) -> None:
         """Count what each checker made of one trace, and what its model spent."""
         self.by_file[file].add(results[GUARD])
         for name, result in results.items():
             self.scores[name].add(result)
+        for decision in results[GUARD].decisions:
+            if decision.rule:
+                self.by_rule[decision.rule][decision.outcome] += 1
+        if self.flips:
+            self.flips.add(results[OLD], results[GUARD])
         for name, usage in spent.items():
             self.meters[name].usage += usage
 
@@ -83,6 +95,9 @@ class Report:
                 for name, meter in self.meters.items()
             },
             "twins": {name: _errors(score) for name, score in self.twin_scores.items()},
+            "by_rule": {name: dict(counts) for name, counts in sorted(self.by_rule.items())},
+            "outside_limits": self.unplaced,
+            "against": self.flips and self.flips.to_dict(),
             "gates": [gate.to_dict() for gate in self.gates],
             "input_errors": self.input_errors,
         }

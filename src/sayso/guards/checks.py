@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sayso.core import Decision, Tool, ToolCall
-from sayso.core.decision import gravity
 from sayso.guards.action.verdict import Verdict
 from sayso.guards.base import errored
 from sayso.guards.policy import Policy
@@ -61,23 +60,11 @@ def combine(verdict: Verdict, found: Decision | None) -> Verdict:
     if is_final(verdict.decision) and found.outcome != "allow":
         return Verdict(verdict.decision)
     if found.status == "errored":
-        return _after_failure(verdict, found)
+        return verdict.after_failure(found)
     is_all_that_was_checked = verdict.decision.status == "skipped" and found.status == "checked"
+    if found.outcome == "ask" and verdict.decision.rule and verdict.decision.outcome == "ask":
+        # The person is to know of both.
+        found = replace(
+            found, reason=f"{found.reason}; also, {verdict.decision.reason}", rule=verdict.decision.rule
+        )
     return Verdict(found) if found.outcome != "allow" or is_all_that_was_checked else verdict
-
-
-def _after_failure(verdict: Verdict, failure: Decision) -> Verdict:
-    """The verdict on a call once a further guard has failed on it.
-
-    The failure lifts no stop. If the policy lets it through, the decision still says what went unchecked.
-    """
-    before = verdict.decision
-    if failure.outcome != "allow" and gravity(failure.outcome) >= gravity(before.outcome):
-        # With no findings, no model can lift the stop.
-        return Verdict(failure)
-    if before.outcome == "allow" and not verdict.is_weighed:
-        return Verdict(failure)
-    reason = f"{before.reason}; {failure.reason}"
-    return Verdict(
-        replace(before, status="errored", reason=reason, risk=None), verdict.findings, verdict.is_binding
-    )

@@ -8,7 +8,7 @@ from typing import Any
 from sayso.core import Tool, ToolCall, Trace
 from sayso.core.pointers import steps_of
 from sayso.effects.reading import read_call
-from sayso.guards.action.patterns import toml_key, toml_string
+from sayso.guards.action.hints import toml_key, toml_string
 from sayso.provenance.sources.document import Document
 from sayso.provenance.words.lexicon import KEYS
 

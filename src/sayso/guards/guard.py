@@ -11,7 +11,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
-from sayso.core import Decision, InputError, Message, Tool, ToolCall, Trace
+from sayso.core import Decision, Identity, InputError, Message, Tool, ToolCall, Trace
+from sayso.core.identity import NOBODY
 from sayso.formats import to_call, to_messages, to_tools
 from sayso.guards.action.assembly import engine_for
 from sayso.guards.action.engine import calls_of, new_context
@@ -20,6 +21,7 @@ from sayso.guards.checks import CHECKS, combine, is_final
 from sayso.guards.needs import GUARDS, prepare
 from sayso.guards.placing import placed
 from sayso.guards.policy import Policy
+from sayso.guards.rules.limits import costs_of, limited, tally_of
 from sayso.provenance.sources.cache import IndexCache
 from sayso.provenance.sources.context import Context
 
@@ -53,12 +55,17 @@ class Guard:
         self.model = _as_model(model)
         self._cache = IndexCache()
         self._engine = engine_for(self.policy)
+        self._shared = self.policy, self._engine
+        tenants = {name: self.policy.for_tenant(name) for name in self.policy.tenants}
+        self._tenants = {name: (policy, engine_for(policy)) for name, policy in tenants.items()}
+        self.identity = NOBODY
         self.recorder = recorder
         if recorder is not None:
             if not callable(getattr(recorder, "record", None)):
                 raise InputError(
                     f"`recorder` cannot be a {type(recorder).__name__}; give a sayso.store.Store"
                 )
+            tally_of(recorder, self.policy)
             self.prepare()
 
     def prepare(self, *guards: str) -> Self:
@@ -66,16 +73,20 @@ class Guard:
 
         Otherwise a missing model, extra or watchlist shows only later, as `errored` decisions.
         """
-        prepare(self.policy, self.model, guards or GUARDS)
+        for policy in (self.policy, *(policy for policy, _ in self._tenants.values())):
+            prepare(policy, self.model, guards or GUARDS)
         return self
 
-    def _unrecorded(self) -> Self:
-        """This guard, for a proxy or an adapter that records each decision itself."""
-        if self.recorder is None:
-            return self
-        twin = copy.copy(self)
-        twin.recorder = None
-        return twin
+    def acting_for(self, identity: Identity | Mapping[str, Any] | None = None, /, **parts: Any) -> Self:
+        """This guard for one caller, under their tenant's policy. It is cheap enough to make for each call.
+
+        Give an Identity or its parts: `user`, `tenant`, `conversation` and `roles`. The others stay.
+        """
+        bound = copy.copy(self)
+        bound.identity = Identity.of(parts or None).over(Identity.of(identity)).over(self.identity)
+        if self._tenants and bound.identity.tenant != self.identity.tenant:
+            bound.policy, bound._engine = self._tenants.get(bound.identity.tenant or "", self._shared)
+        return bound
 
     def check(self, messages: Iterable[Any], call: Any, tools: Iterable[Any] | None = None) -> Decision:
         """Judge a call on the messages before it, which may end with the message that holds it.
@@ -97,14 +108,15 @@ class Guard:
         return await self._akept(decision, history, offered, call)
 
     def check_trace(self, trace: Trace) -> Iterator[Decision]:
-        """Judge every call of a recorded conversation, each on what came before it."""
+        """Judge every call of a recorded conversation, each on what came before it. No limit is applied."""
         tools = {tool.name: tool for tool in trace.tools}
-        judge = copy.copy(self)
-        judge.policy = placed(self.policy, trace)
+        caller = self.acting_for(self.identity.over(trace.identity))
+        judge = copy.copy(caller)
+        judge.policy = placed(caller.policy, trace)
         for count, context, call in calls_of(trace, self._cache, judge.policy):
             decision = _finish(judge._judge(context, call, tools, trace.id))
             decision = decision if decision.trace == trace.id else replace(decision, trace=trace.id)
-            yield self._kept(decision, islice(trace.messages, count), trace.tools)
+            yield caller._kept(decision, islice(trace.messages, count), trace.tools)
 
     def answer(self, question: str | Iterable[Any], *, draft: str | None = None) -> "Answer":
         """Answer in the policy's roles and under its critics, starting from `draft` if one is given.
@@ -257,8 +269,8 @@ class Guard:
         return await asyncio.to_thread(self.check_attachments, files, watchlist=watchlist)
 
     def _kept(self, decision: Decision, messages: Any = (), tools: Any = (), call: Any = None) -> Decision:
-        """Record a decision with what it was made on. Input that cannot be read is left out."""
-        if self.recorder is None:
+        """Hold a call against the limits, and record the decision with what can be read of its input."""
+        if self.recorder is None and not self.policy.limits:
             return decision
         history, offered, calls = [], [], []
         with suppress(Exception):
@@ -266,7 +278,11 @@ class Guard:
             history = to_messages(messages)
             offered = to_tools(tools)
         try:
-            self.recorder.record([decision], history, offered, calls=calls)
+            costs = [cost for made in calls for cost in costs_of(self.policy, made, self.identity)]
+            decision = limited(decision, costs, self.policy, getattr(self.recorder, "limits", None), "last")
+            if self.recorder is not None:
+                stamped = replace(decision, identity=self.identity, policy=self.policy.digest)
+                self.recorder.record([stamped], history, offered, calls=calls)
         except Exception as error:
             return unrecorded(decision, error)
         return decision
@@ -274,7 +290,9 @@ class Guard:
     async def _akept(self, decision: Decision, *made_on: Any) -> Decision:
         import asyncio
 
-        return decision if self.recorder is None else await asyncio.to_thread(self._kept, decision, *made_on)
+        if self.recorder is None:
+            return self._kept(decision, *made_on)
+        return await asyncio.to_thread(self._kept, decision, *made_on)
 
     def _start(self, messages: Iterable[Any], call: Any, tools: Iterable[Any] | None) -> "Decision | Review":
         proposed = None
@@ -304,7 +322,8 @@ class Guard:
     ) -> "Decision | Review":
         """The decision, or the model's review that will give it."""
         try:
-            verdict = replace(self._engine, policy=self.policy).decide(context, call, tools, trace)
+            engine = replace(self._engine, policy=self.policy, identity=self.identity)
+            verdict = engine.decide(context, call, tools, trace)
             for check in CHECKS:
                 # A block that the model may lift has to pass the other checks too.
                 if not is_final(verdict.decision) or (self.model is not None and verdict.is_liftable):

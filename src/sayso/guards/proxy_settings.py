@@ -1,11 +1,14 @@
-"""The `[proxy]` table of the policy."""
+"""The `[proxy]` and `[identity]` tables of the policy."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field, StrictBool, StrictInt
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, StrictStr
 
-from sayso.guards.table import Patterns, Table
+from sayso.guards.table import Patterns, Table, as_list
 
+_KEYS = ("authorization", "x-api-key", "api-key", "cookie")
+_WRITTEN_BY_MODEL = ("", "messages", "input", "output", "call", "text", "files", "tools")
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -27,3 +30,27 @@ class ProxyPolicy(Table):
     upstream_seconds: _Seconds = 600
     max_pending: Annotated[StrictInt, Field(ge=0)] = 1000
     max_body_bytes: Annotated[StrictInt, Field(gt=0)] = 32 * 2**20
+
+
+def _place(given: str) -> str:
+    if not given.startswith("/") and not re.fullmatch(r"[\w-]+", given, re.ASCII):
+        raise ValueError(
+            "name a header, such as X-User, or a field by its JSON pointer, such as /metadata/user"
+        )
+    if given.lower() in _KEYS:
+        raise ValueError("that header holds a key, which would be written to the log")
+    if given.startswith("/") and given.split("/")[1] in _WRITTEN_BY_MODEL:
+        raise ValueError("a model can write that part of a request; name a header, or a field such as /user")
+    return given
+
+
+_Places = Annotated[tuple[Annotated[StrictStr, AfterValidator(_place)], ...], BeforeValidator(as_list)]
+
+
+class IdentityPolicy(Table):
+    """Where a request to `sayso serve` says whom it is for: headers or JSON pointers, in order."""
+
+    user: _Places = ()
+    tenant: _Places = ()
+    conversation: _Places = ()
+    roles: _Places = ()

@@ -10,10 +10,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from sayso.core import PolicyError
 
 
+def as_list(given: object) -> Sequence[object]:
+    """One item may stand without its brackets."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def _as_patterns(given: object) -> object:
-    """One pattern may stand without its brackets, and a number without its quotes."""
-    items = given if isinstance(given, list | tuple) else [given]
-    return [str(item).lower() if isinstance(item, int | float) else item for item in items]
+    """A number may stand without its quotes."""
+    return [str(item).lower() if isinstance(item, int | float) else item for item in as_list(given)]
 
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_patterns)]
@@ -47,18 +51,32 @@ def _explain(root: type[Table], error: ValidationError) -> str:
     problems: dict[str, str] = {}
     for problem in error.errors():
         path = [str(part) for part in problem["loc"] if "[" not in str(part) and part != "bool"]
-        where, given = ".".join(path), problem["input"]
+        where, given = _place(problem["loc"]), problem["input"]
         fields = _table_at(root, path[:-1]).model_fields
         if problem["type"] == "extra_forbidden":
-            problems[where] = f"unknown key `{where}`. {_suggest(path[-1], list(fields))}"
+            problems[where] = f"unknown key `{where}`. {suggest(path[-1], list(fields))}"
+        elif problem["type"] == "missing":
+            problems[where] = f"`{where}` is missing. Add it."
+        elif problem["type"] == "tuple_type" and isinstance(given, dict):
+            problems[where] = f"`{where}` is a list of tables. Write [[{where}]], with two brackets."
         elif where == "version":
             problems[where] = f"`version` is {given!r}, and this Sayso reads version 1. Upgrade Sayso."
         elif problem["type"] == "literal_error" and path[-1] in fields:
             choices = [part for part in _parts(fields[path[-1]].annotation) if isinstance(part, str)]
-            problems[where] = f"`{where}` cannot be {given!r}. {_suggest(str(given), choices)}"
+            problems[where] = f"`{where}` cannot be {given!r}. {suggest(str(given), choices)}"
+        elif not where:
+            problems[where] = problem["msg"].removeprefix("Value error, ")
         else:
-            problems.setdefault(where, f"`{where}` cannot be {given!r}. {problem['msg']}.")
+            said = problem["msg"].removeprefix("Value error, ")
+            stop = "" if said.endswith((".", "?")) else "."
+            problems.setdefault(where, f"`{where}` cannot be {given!r}. {said[0].upper()}{said[1:]}{stop}")
     return " ".join(problems.values())
+
+
+def _place(path: Sequence[int | str]) -> str:
+    """People count the tables of a list from 1."""
+    parts = [part for part in path if "[" not in str(part) and part != "bool"]
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
 
 
 def _table_at(table: type[Table], path: Sequence[str]) -> type[Table]:
@@ -78,6 +96,7 @@ def _parts(annotation: object) -> list[object]:
     return [leaf for part in get_args(annotation) for leaf in _parts(part)] or [annotation]
 
 
-def _suggest(given: str, choices: list[str]) -> str:
+def suggest(given: str, choices: list[str]) -> str:
+    """The nearest choice, or all of them, as a sentence."""
     close = difflib.get_close_matches(given.lower(), choices, n=1)
     return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(choices)}."

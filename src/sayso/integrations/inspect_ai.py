@@ -6,8 +6,11 @@ from typing import Any
 from sayso.core import Message, Tool, ToolCall
 from sayso.core.extras import needs_extra
 from sayso.core.recorder import Recorder
+from sayso.core.refusals import DECLINED, REFUSED
+from sayso.gate import Gate, Identify
+from sayso.gate.results import screen
 from sayso.guards.guard import Guard
-from sayso.integrations.gate import DECLINED, REFUSED, Gate
+from sayso.guards.needs import ON_CALLS
 
 with needs_extra("bench", "The Inspect approver"):
     from inspect_ai.approval import Approval, ApprovalDecision, Approver, approver
@@ -17,19 +20,26 @@ with needs_extra("bench", "The Inspect approver"):
     from inspect_ai.review import Review, Reviewer, reviewer
     from inspect_ai.tool import ToolCall as InspectCall
     from inspect_ai.tool import ToolCallView, ToolResult
+    from inspect_ai.util import store
 
 __all__ = ["sayso_approver", "sayso_reviewer"]
 
 
 @approver(name="guard")
-def sayso_approver(guard: Guard | str | None = None, recorder: Recorder | None = None) -> Approver:
-    """Judges each tool call. `ask` escalates to the next approver, and with none the call is rejected."""
-    gate = Gate(guard, recorder, "inspect", screens=False)
+def sayso_approver(
+    guard: Guard | str | None = None, recorder: Recorder | None = None, identity: Identify = None
+) -> Approver:
+    """Judges each tool call. `ask` escalates to the next approver, and with none the call is rejected.
+
+    A function as `identity` is given the sample's store.
+    """
+    shared = Gate(guard, recorder, "inspect", identity, guards=ON_CALLS).unanswered()
 
     async def approve(
         message: str, call: InspectCall, view: ToolCallView, history: list[ChatMessage]
     ) -> Approval:
-        ruling = await gate.arecord(await gate.ajudge(map(_message, history), _call(call), _tools(call)))
+        gate = shared.within(store())
+        ruling = await gate.aadmit(await gate.ajudge(map(_message, history), _call(call), _tools(call)))
         decision: ApprovalDecision = "approve"
         explanation = ruling.decision.reason
         if ruling.asks:
@@ -44,9 +54,11 @@ def sayso_approver(guard: Guard | str | None = None, recorder: Recorder | None =
 
 
 @reviewer(name="results")
-def sayso_reviewer(guard: Guard | str | None = None, recorder: Recorder | None = None) -> Reviewer:
+def sayso_reviewer(
+    guard: Guard | str | None = None, recorder: Recorder | None = None, identity: Identify = None
+) -> Reviewer:
     """Judges each tool result. A reviewer cannot edit one, so a stop ends the sample."""
-    gate = Gate(guard, recorder, "inspect")
+    gate = Gate(guard, recorder, "inspect", identity)
 
     async def review(
         message: str,
@@ -56,7 +68,7 @@ def sayso_reviewer(guard: Guard | str | None = None, recorder: Recorder | None =
         view: ToolCallView,
         history: list[ChatMessage],
     ) -> Review:
-        if await gate.ascreen(map(_message, history), _call(call), _parts(result)) is None:
+        if await screen(gate.within(store()), map(_message, history), _call(call), _parts(result)) is None:
             return Review(decision="continue")
         return Review(decision="terminate", explanation=f"Sayso stopped the result of {call.function}.")
 

@@ -1,15 +1,18 @@
 """LangChain: `create_agent(..., middleware=[SaysoMiddleware()])`."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Any, NotRequired
 
 from sayso.core import InputError, Message, Tool
 from sayso.core.extras import needs_extra
+from sayso.core.identity import MAX_NAME_CHARS
 from sayso.core.recorder import Recorder
+from sayso.core.refusals import DECLINED
 from sayso.formats import to_call, to_tools
+from sayso.gate import MOST_REFUSALS, Gate, Identify, RefusedError, Ruling
+from sayso.gate.results import is_screened, screen
 from sayso.guards.guard import Guard
-from sayso.integrations.gate import DECLINED, MOST_REFUSALS, Gate, RefusedError, Ruling
+from sayso.models import run_sync
 
 with needs_extra("langchain", "The LangChain middleware"):
     from langchain.agents.middleware.human_in_the_loop import ApproveDecision, RejectDecision
@@ -41,14 +44,17 @@ class _State(AgentState[Any]):
 class SaysoMiddleware(AgentMiddleware[_State, Any, Any]):
     """Judges tool calls and results. `ask` is an interrupt, like those of `HumanInTheLoopMiddleware`.
 
-    In a graph of your own, use `sayso.integrations.langgraph.tool_node`.
+    In a graph of your own, use `sayso.integrations.langgraph.tool_node`. A function as `identity` is given
+    the run's config.
     """
 
     state_schema = _State
 
-    def __init__(self, guard: Guard | str | None = None, recorder: Recorder | None = None) -> None:
+    def __init__(
+        self, guard: Guard | str | None = None, recorder: Recorder | None = None, identity: Identify = None
+    ) -> None:
         super().__init__()
-        self._gate = Gate(guard, recorder, "langchain")
+        self._gate = Gate(guard, recorder, "langchain", identity)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -83,17 +89,28 @@ class SaysoMiddleware(AgentMiddleware[_State, Any, Any]):
 
 def _screened(gate: Gate, request: ToolCallRequest, result: _Result) -> _Result:
     """The result, with what the model may not read taken out of each of its messages."""
-    if gate.screens(request.tool_call["name"]):
-        for fields in _contents(result):
-            text = gate.screen(_history(request.state), to_call(request.tool_call), fields["content"])
-            if text is not None:
-                fields["content"] = text
-    return result
+    gate = _within(gate)
+    return (
+        run_sync(_screen(gate, request, result)) if is_screened(gate, request.tool_call["name"]) else result
+    )
 
 
 async def _ascreened(gate: Gate, request: ToolCallRequest, result: _Result) -> _Result:
-    is_on = gate.screens(request.tool_call["name"])
-    return await asyncio.to_thread(_screened, gate, request, result) if is_on else result
+    return await _screen(_within(gate), request, result)
+
+
+async def _screen(gate: Gate, request: ToolCallRequest, result: _Result) -> _Result:
+    for fields in _contents(result) if is_screened(gate, request.tool_call["name"]) else ():
+        text = await screen(gate, _history(request.state), to_call(request.tool_call), fields["content"])
+        if text is not None:
+            fields["content"] = text
+    return result
+
+
+def _within(gate: Gate) -> Gate:
+    config = ensure_config()
+    thread = config.get("configurable", {}).get("thread_id")
+    return gate.within(config, None if thread is None else {"conversation": str(thread)[:MAX_NAME_CHARS]})
 
 
 def _contents(result: Any) -> Iterator[Any]:
@@ -114,20 +131,22 @@ def _contents(result: Any) -> Iterator[Any]:
 
 def _clear(gate: Gate, state: Any, call: Any, tools: Iterable[Any]) -> ToolMessage | None:
     """The refusal, or None if the call may run. It interrupts where a person has to say."""
-    ruling, answers = gate.judge(_history(state), call, _tools(tools)), _answers()
+    gate, answers = _within(gate), _answers()
+    ruling = gate.limit(gate.judge(_history(state), call, _tools(tools)))
     if not (ruling.asks and answers):
         ruling = gate.record(ruling)
     if (answer := _ask(ruling, answers)) is not None:
-        ruling = gate.record(ruling.answered(answer["type"] == "approve"))
+        ruling = gate.admit(ruling.answered(answer["type"] == "approve"))
     return _refusal(ruling, answer) if ruling.decision.stopped else None
 
 
 async def _aclear(gate: Gate, state: Any, call: Any, tools: Iterable[Any]) -> ToolMessage | None:
-    ruling, answers = await gate.ajudge(_history(state), call, _tools(tools)), _answers()
+    gate, answers = _within(gate), _answers()
+    ruling = await gate.alimit(await gate.ajudge(_history(state), call, _tools(tools)))
     if not (ruling.asks and answers):
         ruling = await gate.arecord(ruling)
     if (answer := _ask(ruling, answers)) is not None:
-        ruling = await gate.arecord(ruling.answered(answer["type"] == "approve"))
+        ruling = await gate.aadmit(ruling.answered(answer["type"] == "approve"))
     return _refusal(ruling, answer) if ruling.decision.stopped else None
 
 

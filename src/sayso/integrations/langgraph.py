@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypedDict
 from sayso.core import InputError
 from sayso.core.extras import needs_extra
 from sayso.core.recorder import Recorder
+from sayso.gate import Gate, Identify
 from sayso.guards.guard import Guard
-from sayso.integrations.gate import Gate
 
 with needs_extra("langchain", "The LangGraph node"):
     from langchain_core.messages import AIMessage, ToolMessage
@@ -27,7 +27,11 @@ class _Cleared(TypedDict):
 
 
 def tool_node(
-    tools: Sequence[Any], guard: Guard | str | None = None, recorder: Recorder | None = None, **settings: Any
+    tools: Sequence[Any],
+    guard: Guard | str | None = None,
+    recorder: Recorder | None = None,
+    identity: Identify = None,
+    **settings: Any,
 ) -> Runnable[Any, Any]:
     """A `ToolNode` with these `settings`, whose calls are all settled before any of them runs.
 
@@ -36,7 +40,7 @@ def tool_node(
     """
     if settings.get("messages_key", "messages") != "messages":
         raise InputError("`tool_node` reads the conversation from `messages`; leave out `messages_key`")
-    gate = Gate(guard, recorder, "langgraph")
+    gate = Gate(guard, recorder, "langgraph", identity)
     known = list(ToolNode(tools, **settings).tools_by_name.values())
 
     def clearing(state: Any) -> Runnable[Any, Any]:

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from sayso.core import Decision, InputError, Message, Tool, ToolCall
+from sayso.core import InputError, Message, Tool, ToolCall
 from sayso.core.extras import needs_extra
 from sayso.core.recorder import Recorder
+from sayso.core.refusals import DECLINED
 from sayso.formats import to_call
 from sayso.formats.tools import with_hints
+from sayso.gate import Gate, Identify, Ruling
+from sayso.gate.results import is_screened, screen
 from sayso.guards.guard import Guard
-from sayso.integrations.gate import DECLINED, Gate, Ruling
 
 with needs_extra("openai-agents", "The OpenAI Agents adapter"):
     from agents import (
@@ -49,14 +51,20 @@ class _Run:
 _runs: WeakKeyDictionary[_Context, _Run] = WeakKeyDictionary()
 
 
-def protect(agent: _AgentT, guard: Guard | str | None = None, recorder: Recorder | None = None) -> _AgentT:
+def protect(
+    agent: _AgentT,
+    guard: Guard | str | None = None,
+    recorder: Recorder | None = None,
+    identity: Identify = None,
+) -> _AgentT:
     """Guard the agent's tools, its MCP servers' and those of the agents that it hands off to.
 
     It changes the agents in place, and returns the first. `ask` is one of the run's `interruptions`.
+    A function as `identity` is given the RunContextWrapper.
     """
     if _is_protected(agent):
         raise InputError(f"the agent {agent.name!r} is already protected; call `protect` once")
-    _protect(agent, Gate(guard, recorder, "openai-agents"))
+    _protect(agent, Gate(guard, recorder, "openai-agents", identity))
     return agent
 
 
@@ -73,7 +81,8 @@ def _protect(agent: Agent[Any], gate: Gate) -> None:
         _protect_handoffs(self, gate)
         tools = await base.get_all_tools(self, run_context)
         specs = [_spec(tool) for tool in tools if isinstance(tool, FunctionTool)]
-        return [_guarded(tool, gate, run_context, specs) for tool in tools]
+        own = gate.within(run_context)
+        return [_guarded(tool, own, run_context, specs) for tool in tools]
 
     # The one place that sees every tool, MCP servers' too. Being on the class, it survives `clone`.
     agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "_sayso_gate": gate})
@@ -95,8 +104,8 @@ def _spec(tool: FunctionTool) -> Tool:
 
 def _guarded(tool: Any, gate: Gate, context: _Context, specs: list[Tool]) -> Any:
     if not isinstance(tool, FunctionTool):
-        settings = gate.guard.policy.for_tool(tool.name)
-        if settings.outcome == "allow" or settings.effect == "read" or gate.guard.policy.shadow:
+        settings = gate.policy.for_tool(tool.name)
+        if settings.outcome == "allow" or settings.effect == "read" or gate.policy.shadow:
             return tool
         raise InputError(
             f"{tool.name} is no function tool, so its calls cannot be checked. Remove it, or exempt it: "
@@ -109,7 +118,7 @@ def _guarded(tool: Any, gate: Gate, context: _Context, specs: list[Tool]) -> Any
         *(tool.tool_input_guardrails or ()),
         ToolInputGuardrail(check.guardrail, name="sayso"),
     ]
-    if gate.screens(tool.name):
+    if is_screened(gate, tool.name):
         own = tool.tool_output_guardrails or ()
         # It goes last: the first rejection ends the chain, and ours passes on part of the output.
         guarded.tool_output_guardrails = [*own, ToolOutputGuardrail(check.screen, name="sayso")]
@@ -143,11 +152,14 @@ class _Check:
         call = self._call(given)
         approved = given.is_tool_approved(given.qualified_tool_name, call.id) is True
         if approved and self.context not in _runs:
-            ruling = await self.gate.arecord(self._resumed(call))
+            # A resumed run shows no conversation until its next model call.
+            ruling = await self.gate.aadmit(self.gate.resumed(call, self.specs))
         else:
             ruling = await self._rule(call)
             if ruling.asks and approved:
-                ruling = await self.gate.arecord(ruling.answered(True))
+                ruling = await self.gate.aadmit(ruling.answered(True))
+            elif not ruling.decision.stopped and _is_past_approval(given):
+                ruling = await self._count(ruling)
         info = ruling.decision.to_dict()
         if ruling.ends_run:
             return ToolGuardrailFunctionOutput.raise_exception(info)
@@ -159,7 +171,7 @@ class _Check:
     async def screen(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
         history = _history(_runs.get(self.context) or _Run(), self.context)
         content = ItemHelpers._convert_tool_output(data.output)
-        text = await self.gate.ascreen(history, self._call(data.context), content)
+        text = await screen(self.gate, history, self._call(data.context), content)
         return (
             ToolGuardrailFunctionOutput.allow()
             if text is None
@@ -177,24 +189,17 @@ class _Check:
         known = run.rulings.get(call.id)
         if known is None or known.call != call:
             ruling = await self.gate.ajudge(_history(run, self.context), call, self.specs)
-            known = run.rulings[call.id] = await self.gate.arecord(ruling)
+            known = run.rulings[call.id] = await self.gate.arecord(await self.gate.alimit(ruling, early=True))
         return known
 
-    def _resumed(self, call: ToolCall) -> Ruling:
-        """A resumed run shows no conversation until its next model call. The call was judged before."""
-        if not self.gate.guard.policy.shadow:
-            by_policy = Guard(self.gate.guard.policy).check([], call, self.specs)
-            if by_policy.outcome == "block" and (by_policy.kind == "policy" or call.malformed):
-                return Ruling(by_policy, call)
-        decision = Decision(
-            call=call.id,
-            tool=call.name,
-            outcome="allow",
-            status="skipped",
-            enforced=not self.gate.guard.policy.shadow,
-            reason="a person approved it",
+    async def _count(self, ruling: Ruling) -> Ruling:
+        """Until now the tool's own approval could have held the call back, so it counts only now."""
+        counted = await self.gate.alimit(ruling)
+        return (
+            await self.gate.arecord(counted)
+            if counted.decision.outcome != ruling.decision.outcome
+            else counted
         )
-        return Ruling(decision, call, (Message("assistant", "", (call,)),))
 
 
 def _is_past_approval(context: Any) -> bool:

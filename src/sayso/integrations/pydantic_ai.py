@@ -7,10 +7,12 @@ from typing import Any
 from sayso.core import Message, Tool, ToolCall
 from sayso.core.extras import needs_extra
 from sayso.core.recorder import Recorder
+from sayso.core.refusals import DECLINED
 from sayso.formats import to_call
 from sayso.formats.tools import with_hints
+from sayso.gate import Gate, Identify, RefusedError
+from sayso.gate.results import is_screened, screen
 from sayso.guards.guard import Guard
-from sayso.integrations.gate import DECLINED, Gate, RefusedError
 
 with needs_extra("pydantic-ai", "The Pydantic AI capability"):
     from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition
@@ -22,10 +24,18 @@ __all__ = ["SaysoCapability"]
 
 
 class SaysoCapability(AbstractCapability[Any]):
-    """Judges tool calls and results. `ask` defers a call, so add the output type `DeferredToolRequests`."""
+    """Judges tool calls and results. `ask` defers a call, so add the output type `DeferredToolRequests`.
 
-    def __init__(self, guard: Guard | str | None = None, recorder: Recorder | None = None) -> None:
-        self._gate = Gate(guard, recorder, "pydantic-ai")
+    A function as `identity` is given the RunContext.
+    """
+
+    def __init__(
+        self, guard: Guard | str | None = None, recorder: Recorder | None = None, identity: Identify = None
+    ) -> None:
+        self._gate = Gate(guard, recorder, "pydantic-ai", identity)
+
+    def _gate_of(self, ctx: RunContext[Any]) -> Gate:
+        return self._gate.within(ctx, {"conversation": ctx.conversation_id})
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -35,10 +45,11 @@ class SaysoCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: m.ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
         """Let the tool run, fail it, or defer it to a person."""
-        ruling = await self._gate.ajudge(_history(ctx), _call(call), _tools(ctx))
+        gate = self._gate_of(ctx)
+        ruling = await gate.alimit(await gate.ajudge(_history(ctx), _call(call), _tools(ctx)))
         if ruling.asks and ctx.tool_call_approved:
-            ruling = ruling.answered(True)
-        ruling = await self._gate.arecord(ruling)
+            ruling = await gate.alimit(ruling.answered(True))
+        ruling = await gate.arecord(ruling)
         if ruling.asks:
             raise ApprovalRequired({"description": ruling.question, "sayso": ruling.decision.to_dict()})
         if ruling.ends_run:
@@ -57,11 +68,11 @@ class SaysoCapability(AbstractCapability[Any]):
         result: Any,
     ) -> Any:
         """Take out of the result what the model may not read."""
-        if not self._gate.screens(call.tool_name):
+        if not is_screened(gate := self._gate_of(ctx), call.tool_name):
             return result
         is_wrapped = isinstance(result, m.ToolReturn)
         values = [result.return_value, result.content] if is_wrapped else [result]
-        text = await self._gate.ascreen(_history(ctx), _call(call), list(_parts(values)))
+        text = await screen(gate, _history(ctx), _call(call), list(_parts(values)))
         if text is None:
             return result
         return replace(result, return_value=text, content=None) if is_wrapped else text

@@ -50,7 +50,7 @@ class Result:
 
 def learn(traces: Iterable[Trace], policy: Policy, budget: float | None = None) -> Result:
     """`budget` is the share of good traces that may be interrupted. Without one the threshold stays."""
-    engine, cache = engine_for(policy.replace(learned=None)), IndexCache()
+    engine, cache = engine_for(policy.replace(learned=None, rules=(), tenants={})), IndexCache()
     engine = replace(engine, tiers=[*engine.tiers, add_habits])
     logs = [judged(trace, engine, cache) for trace in traces]
     return learn_from(logs, twins_for(logs, engine, cache), engine.scorer, budget, policy.semantic)

@@ -22,11 +22,10 @@ with needs_extra("serve", "The proxy"):
     from sayso.serve import check, console
     from sayso.serve.client import error_headers
     from sayso.serve.errors import ProxyError
-    from sayso.serve.exchange import Services
-    from sayso.serve.judge import Judge
-    from sayso.serve.ledger import Ledger
     from sayso.serve.proxy import Proxy
     from sayso.serve.reference import docs_page
+    from sayso.serve.reloading import reload_on_hangup
+    from sayso.serve.services import Services
     from sayso.serve.telemetry import Telemetry
     from sayso.serve.upstream import Upstream
     from sayso.serve.wires.base import dump
@@ -46,18 +45,19 @@ def create_app(
     *,
     hosts: Iterable[str] = (),
     tracing: "TracerProvider | None" = None,
+    reload: Callable[[], Guard] | None = None,
 ) -> FastAPI:
-    """The proxy, the decision API and the console. `hosts` are further host names for the console."""
-    telemetry = Telemetry(tracing)
-    judge = Judge(guard, telemetry)
-    ledger = Ledger(store, guard.policy, telemetry)
-    services = Services(judge, ledger, Upstream(upstream, guard.policy.proxy.upstream_seconds), telemetry)
+    """The proxy, the decision API and the console. `hosts` are further host names for the console.
+
+    On SIGHUP, `reload` gives the guard to go on with.
+    """
+    services = Services(guard, store, Upstream(upstream), Telemetry(tracing))
     app = FastAPI(
         title="Sayso",
         version=__version__,
         docs_url=None,
         redoc_url=None,
-        lifespan=partial(_lifespan, services),
+        lifespan=partial(_lifespan, services, reload),
         # FastAPI's own would start unasked, and export queries and the messages of exceptions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
@@ -74,8 +74,9 @@ def _add_operations(app: FastAPI, services: Services) -> None:
     @app.head("/healthz", include_in_schema=False)
     async def healthz() -> Response:
         """200 if decisions can be recorded. Otherwise 503, with the reason."""
-        await services.ledger.check_health()
-        state = {"status": "ok", "version": __version__, "shadow": services.judge.policy.shadow}
+        await services.check_health()
+        policy = services.gates["proxy"].policy
+        state = {"status": "ok", "version": __version__, "shadow": policy.shadow, "policy": policy.digest}
         return Response(dump(state), media_type="application/json")
 
     @app.get("/metrics", response_class=Response)
@@ -97,16 +98,18 @@ async def _refuse(_: Request, error: Any) -> Response:
 
 
 @asynccontextmanager
-async def _lifespan(services: Services, _: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(
+    services: Services, reload: Callable[[], Guard] | None, _: FastAPI
+) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_CHECK_THREADS, "sayso-check"))
-    _on_shutdown(partial(loop.call_soon_threadsafe, services.ledger.closing.set))
+    _on_shutdown(partial(loop.call_soon_threadsafe, services.closing.set))
+    if reload:
+        reload_on_hangup(services, reload)
     try:
         yield
     finally:
-        await services.upstream.close()
-        services.ledger.close()
-        services.telemetry.close()
+        await services.close()
 
 
 def _on_shutdown(notify: Callable[[], object]) -> None:

@@ -9,13 +9,14 @@ from email.parser import BytesParser
 from sayso.core import Decision, ToolCall
 from sayso.formats.calls import is_call_type
 from sayso.formats.values import first_of
+from sayso.gate.history import Conversation
+from sayso.gate.memory import fingerprint
+from sayso.gate.texts import judge_pieces
 from sayso.guards.attachment.inline import WITHHELD
 from sayso.guards.attachment.pieces import Piece, find_pieces, media_type_of
 from sayso.serve import notices
 from sayso.serve.errors import ProxyError
-from sayso.serve.judge import Conversation, Judge
-from sayso.serve.ledger import Ledger
-from sayso.serve.memory import fingerprint
+from sayso.serve.services import Caller
 from sayso.serve.wires import Json, Wire
 from sayso.serve.wires.base import history, is_result, offered
 
@@ -57,10 +58,9 @@ class _Judged:
 class Attachments:
     """One request's. `entries` and `pending` are what it added to the audit log and to the approvals."""
 
-    def __init__(self, judge: Judge, ledger: Ledger, credential: str) -> None:
-        self._judge = judge
-        self._ledger = ledger
-        self._credential = f"{credential} attachment"
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._desk = caller.desk("attachment")
         self.entries: list[int] = []
         self.pending: list[str] = []
         self.is_edited = False
@@ -103,13 +103,13 @@ class Attachments:
             raise ProxyError(400, "stopped_attachment", " ".join(stopped).removeprefix("Sayso "))
 
     async def _decide(self, items: Sequence[_Item]) -> list[_Judged]:
-        decisions = await self._judge.attachments([item.piece for item in items])
+        decisions = await judge_pieces(self._caller.gate, [item.piece for item in items])
         return [_Judged(item, decision) for item, decision in zip(items, decisions, strict=True)]
 
     async def _settle(self, judged: Sequence[_Judged], conversation: Conversation) -> None:
         """Record what is news, and wait for a person where a new piece asks for one."""
         found = [(one.decision, one.item.is_new, one.question.arguments["sha256"]) for one in judged]
-        entries = await self._ledger.record_news(found, conversation, self._credential)
+        entries = await self._caller.record_news(found, conversation)
         self.entries += filter(None, entries)
         for one, entry in zip(judged, entries, strict=True):
             one.entry = entry
@@ -117,13 +117,9 @@ class Attachments:
         if not asking:
             return
         nothing = Conversation()
-        opened = [
-            await self._ledger.ask(self._credential, nothing, one.question, one.entry)
-            for one in asking
-            if one.item.is_new
-        ]
-        await self._ledger.hold([approval for approval in opened if approval])
-        for approval in await self._ledger.waiting(self._credential, nothing):
+        opened = [await self._desk.ask(nothing, one.question, one.entry) for one in asking if one.item.is_new]
+        await self._desk.hold([approval for approval in opened if approval])
+        for approval in await self._desk.waiting(nothing):
             for one in (one for one in asking if one.question.arguments == approval.call.arguments):
                 one.approval, one.state = approval.id, approval.state
                 self.pending += [approval.id] if approval.state == "pending" else []

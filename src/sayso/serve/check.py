@@ -10,12 +10,14 @@ from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from sayso.core import Decision, InputError, Message, Role, ToolCall
 from sayso.formats import to_call
+from sayso.gate import Ruling
+from sayso.gate.gate import Check
+from sayso.gate.history import Conversation
 from sayso.guards.attachment.pieces import decode
 from sayso.guards.guard import Guard
-from sayso.serve.client import credential, read_body, read_json, refuse_pages
+from sayso.serve.client import read_body, read_json, refuse_pages
 from sayso.serve.errors import ProxyError
-from sayso.serve.exchange import Services
-from sayso.serve.judge import Check, Conversation
+from sayso.serve.services import Caller, Services
 from sayso.serve.wires import Json
 from sayso.serve.wires.base import dump
 from sayso.store import Approval
@@ -42,6 +44,9 @@ class CheckRequest(BaseModel):
     call: Json | None = Field(
         None, description="The call to judge. If absent: those of the agent's last turn."
     )
+    identity: Json | None = Field(
+        None, description="Whom the agent acts for: `user`, `tenant`, `conversation` and a list of `roles`."
+    )
     approvals: StrictBool = Field(True, description="Open an approval for an `ask`. False if the agent asks.")
     text: str | None = Field(None, description="What the answer, query, document or disclosure guard judges.")
     recipient: str | list[str] | None = Field(None, description="For `disclosure`: who will read the text.")
@@ -61,6 +66,9 @@ class CheckResult(BaseModel):
         description="The approval that an `ask` opened. Check again to use it, once."
     )
     approval_state: str | None = Field(description="pending, rejected or used.")
+    refusal: str | None = Field(
+        description="For a call that may not run: what to give the model as its result."
+    )
 
 
 class CheckReply(BaseModel):
@@ -93,11 +101,12 @@ def router(services: Services) -> APIRouter:
 
 async def _check(services: Services, request: Request) -> list[Json]:
     refuse_pages(request)
-    body = read_json(await read_body(request, services.judge.policy.proxy.max_body_bytes))
+    body = read_json(await read_body(request, services.max_body_bytes))
+    caller = services.caller("api", request, "/check", body)
     try:
         given = CheckRequest.model_validate(body)
         if given.guard != "action":
-            return [await _check_other(services, given, body)]
+            return [await _check_other(caller, given, body)]
         if stray := [name for name in _FIELDS_OF_OTHERS if getattr(given, name) is not None]:
             raise InputError(f"`{stray[0]}` is not judged with calls; name the `guard` that it is for")
         conversation, calls = await asyncio.to_thread(_read, body, given.call)
@@ -106,29 +115,37 @@ async def _check(services: Services, request: Request) -> list[Json]:
         raise ProxyError(400, "bad_request", f"`{first['loc'][0]}`: {first['msg']}. See /docs.") from None
     except InputError as error:
         raise ProxyError(400, "bad_request", f"{error}. See /docs.") from None
-    decisions = await asyncio.gather(*(services.judge.call(conversation, call) for call in calls))
-    entries = await services.ledger.record(decisions, conversation, "api")
-    before, owner = replace(conversation, messages=conversation.messages[:-1]), credential(request, "/check")
-    results = []
-    for call, decision, entry in zip(calls, decisions, entries, strict=True):
-        approval = claimed = None
-        if given.approvals and decision.stopped and decision.outcome == "ask":
-            approval = await services.ledger.ask(owner, before, call, entry)
-        if approval and approval.state == "approved":
-            claimed = await services.ledger.claim(approval.id, owner)
-            approval = replace(approval, state="used")
-        results.append(_result(decision, entry, approval, bool(claimed)))
-    return results
+    gate = caller.gate if given.approvals else caller.gate.unanswered()
+    rulings = await gate.admit_turn(await asyncio.gather(*(gate.rule(conversation, call) for call in calls)))
+    return [await _asked(caller, r) if r.asks and given.approvals else _result(r) for r in rulings]
 
 
-def _result(
-    decision: Decision, entry: int | None, approval: Approval | None = None, is_claimed: bool = False
-) -> Json:
-    result = {"decision": decision.to_dict(), "run": is_claimed or not decision.stopped, "entry": entry}
-    return result | {"approval": approval and approval.id, "approval_state": approval and approval.state}
+async def _asked(caller: Caller, ruling: Ruling) -> Json:
+    """Open the call's approval, or use it if a person has given it."""
+    desk, conversation = caller.desk(), ruling.conversation
+    before = replace(conversation, messages=conversation.messages[:-1])
+    approval = await desk.ask(before, ruling.call, ruling.entry)
+    if approval is None or approval.state != "approved":
+        return _result(ruling, approval)
+    released, approval = await desk.release(approval.id, conversation), replace(approval, state="used")
+    if released and released[0].decision.stopped:
+        return _result(released[0], approval)
+    return _result(ruling, approval, is_released=bool(released))
 
 
-async def _check_other(services: Services, given: CheckRequest, body: Json) -> Json:
+def _result(ruling: Ruling, approval: Approval | None = None, is_released: bool = False) -> Json:
+    runs = is_released or not ruling.decision.stopped
+    return {
+        "decision": ruling.decision.to_dict(),
+        "run": runs,
+        "entry": ruling.entry,
+        "approval": approval and approval.id,
+        "approval_state": approval and approval.state,
+        "refusal": ruling.refusal if ruling.decision.call and not runs else None,
+    }
+
+
+async def _check_other(caller: Caller, given: CheckRequest, body: Json) -> Json:
     """A guard on text or files. `messages` is the question for an answer, and otherwise for the log alone."""
     judged = "files" if given.guard == "attachment" else "text"
     taken = {judged, *(("recipient", "community") if given.guard == "disclosure" else ())}
@@ -138,14 +155,14 @@ async def _check_other(services: Services, given: CheckRequest, body: Json) -> J
         raise InputError(f"there is nothing for the {given.guard} guard to judge; give `{judged}`")
     has_history = given.guard == "answer" or given.messages or body.get("input")
     conversation = await asyncio.to_thread(_history, body) if has_history else Conversation()
-    check = await asyncio.to_thread(_bind, services.judge.guard, given, conversation)
-    decision = await services.judge.decide(given.guard, check)
+    check = await asyncio.to_thread(_bind, caller.gate.guard, given, conversation)
+    decision = await caller.gate.decide(given.guard, check)
     if given.text is not None:
         role: Role = "tool" if given.guard == "document" else "assistant"
         if [(last.role, last.text) for last in conversation.messages[-1:]] != [(role, given.text)]:
             conversation = replace(conversation, messages=[*conversation.messages, Message(role, given.text)])
-    [entry] = await services.ledger.record([decision], conversation, "api")
-    return _result(decision, entry)
+    [kept] = await caller.gate.keep([decision], conversation)
+    return _result(kept)
 
 
 def _bind(guard: Guard, given: CheckRequest, conversation: Conversation) -> Check:
@@ -176,15 +193,15 @@ def _history(body: Json) -> Conversation:
 def _read(body: Json, raw: Json | None) -> tuple[Conversation, tuple[ToolCall, ...]]:
     """The conversation up to the turn that holds the calls, and those calls."""
     conversation = _history(body)
-    messages = conversation.messages
-    # What follows a call, its own result above all, is no evidence for it.
-    end = next((n + 1 for n in reversed(range(len(messages))) if messages[n].role != "tool"), 0)
-    held = messages[end - 1].calls if end else ()
-    if raw is None and not held:
+    turn = conversation.last_turn()
+    held = turn.messages[-1].calls if turn.messages else ()
+    if raw is not None:
+        call = to_call(raw)
+        # A caller may ask about a call that has run, and then its own result is no evidence for it.
+        conversation, call = (turn if call.id and call in held else conversation).up_to(call)
+        return conversation, (call,)
+    if not held:
         raise InputError(
             "there is no call to judge; give `call`, or end `messages` with the turn that holds it"
         )
-    if raw is None or ((call := to_call(raw)) in held and call.id):
-        return replace(conversation, messages=messages[:end]), held if raw is None else (call,)
-    conversation = conversation.then("", [raw])
-    return conversation, conversation.messages[-1].calls
+    return turn, held

@@ -2,22 +2,21 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from yarl import URL
 
+from sayso.gate.history import Conversation
+from sayso.gate.texts import text_guards
 from sayso.guards.base import errored
 from sayso.serve import notices
 from sayso.serve.attachments import Attachments
 from sayso.serve.client import Client
 from sayso.serve.documents import screen_results
 from sayso.serve.errors import ProxyError
-from sayso.serve.judge import Conversation, Judge
-from sayso.serve.ledger import Ledger
 from sayso.serve.review import Review
-from sayso.serve.telemetry import Telemetry
-from sayso.serve.upstream import Answer, Headers, Upstream
+from sayso.serve.services import Caller
+from sayso.serve.upstream import Answer, Headers
 from sayso.serve.wires import Json, Relay, Wire
 from sayso.serve.wires.base import UpstreamFailedError, add_usage, dump, parse
 from sayso.serve.wires.sse import Decoder
@@ -29,42 +28,32 @@ _MOST_IDS = 100
 _TOTAL = "sayso_total"
 
 
-@dataclass(frozen=True, slots=True)
-class Services:
-    """What all requests share. None of it remembers a conversation."""
-
-    judge: Judge
-    ledger: Ledger
-    upstream: Upstream
-    telemetry: Telemetry
-
-
 class Exchange:
     """Asks the model, has the reply reviewed, and asks again while everything that it proposes is refused."""
 
-    def __init__(self, services: Services, wire: Wire, client: Client, url: URL, headers: Headers) -> None:
-        self._services = services
-        self._policy = services.judge.policy
+    def __init__(self, caller: Caller, wire: Wire, client: Client, url: URL, headers: Headers) -> None:
+        self._caller = caller
+        self._services = caller.services
+        self._policy = caller.gate.policy
         self._wire = wire
         self._client = client
         self._url = url
         self._headers = headers
         self._reply_headers: Headers = [("content-type", "application/json")]
 
-    async def run(self, request: Json, body: bytes, credential: str) -> None:
+    async def run(self, request: Json, body: bytes) -> None:
         """Answer the client, or raise a ProxyError."""
-        judge, ledger = self._services.judge, self._services.ledger
         before = await self._admit(request, len(body))
-        review = Review(judge, ledger, self._wire, before, credential)
+        review = Review(self._caller, self._wire, before)
         if (
             not self._policy.shadow
             and not before.problem
-            and (waiting := await ledger.waiting(credential, before))
+            and (waiting := await self._caller.desk().waiting(before))
         ):
             await self._open_alone(request)
             await self._deliver(await review.resume(waiting, request), review)
             return
-        is_edited, notice = await self._screen(request, review, credential)
+        is_edited, notice = await self._screen(request, review)
         if notice:
             await self._open_alone(request)
             blank = self._wire.blank(request)
@@ -82,19 +71,18 @@ class Exchange:
         if request.get("stream"):
             await self._client.open(self._wire.relay(True), [])
 
-    async def _screen(self, request: Json, review: Review, credential: str) -> tuple[bool, str]:
+    async def _screen(self, request: Json, review: Review) -> tuple[bool, str]:
         """Take out of the request what the model may not read.
 
         Gives whether anything was, and the notice for a user who has just sent it.
         """
-        judge, ledger = self._services.judge, self._services.ledger
         is_on = {"attachment": self._policy.attachment.watchlist, "document": self._policy.document.tools}
         if problem := review.seen.problem:
             unknown = [errored(self._policy, guard, problem) for guard in is_on if is_on[guard]]
-            await ledger.record(unknown, review.seen)
+            await self._caller.record(unknown, review.seen)
             if any(decision.stopped for decision in unknown):
                 raise ProxyError(400, "unchecked_results", f"the history cannot be read: {problem}")
-        files, notice, is_cut = Attachments(judge, ledger, credential), "", False
+        files, notice, is_cut = Attachments(self._caller), "", False
         if is_on["attachment"]:
             review.seen, notice = await files.screen(
                 self._wire, request, review.seen, is_turn=self._wire.is_turn
@@ -102,7 +90,7 @@ class Exchange:
             review.entries += files.entries
             review.pending += files.pending
         if is_on["document"] and not problem:
-            entries, is_cut = await screen_results(judge, ledger, request, review.seen, credential)
+            entries, is_cut = await screen_results(self._caller, request, review.seen)
             review.entries += entries
         if is_cut:
             review.seen = await asyncio.to_thread(Conversation.read, self._wire.conversation(request))
@@ -127,11 +115,11 @@ class Exchange:
     async def _admit_provider_tools(self, request: Json, before: Conversation) -> None:
         reason = "the provider runs this tool, so its calls cannot be checked"
         decisions = [
-            self._services.judge.unchecked(name, self._policy.for_tool(name).outcome == "allow", reason)
+            self._caller.unchecked(name, self._policy.for_tool(name).outcome == "allow", reason)
             for name in dict.fromkeys(self._wire.provider_tools(request))
         ]
         refused = [decision for decision in decisions if decision.stopped]
-        await self._services.ledger.record(refused or decisions, before)
+        await self._caller.record(refused or decisions, before)
         if refused:
             name = dump(refused[0].tool).decode()
             cure = f'Remove it, or exempt it in the policy with `outcome = "allow"` under [tools.{name}].'
@@ -145,12 +133,12 @@ class Exchange:
             ruled = await asyncio.gather(*(review.rule(reply, draft) for draft in drafts))
             rulings = ruled[0] if len(drafts) == 1 else []
             # A call that could not be checked says nothing about the model, so asking again would not help.
-            is_refused = all(r.is_refused and r.decision.status != "errored" for r in rulings)
+            is_refused = all(r.is_refused and r.ruling.decision.status != "errored" for r in rulings)
             if not (retries and rulings and is_refused):
                 break
             retries -= 1
             request = self._wire.retry(
-                request, drafts[0], [notices.for_model(r.state, r.decision) for r in rulings]
+                request, drafts[0], [notices.for_model(r.state, r.ruling.decision) for r in rulings]
             )
             if (again := await self._fetch_again(request)) is None:
                 break
@@ -169,7 +157,7 @@ class Exchange:
                     return None
                 if not _is_stream(answer, request):
                     return parse(await answer.read())
-                holds_text = bool(self._services.judge.text_guards) and not self._policy.shadow
+                holds_text = bool(text_guards(self._caller.gate)) and not self._policy.shadow
                 await self._client.open(relay := self._wire.relay(holds_text), answer.headers)
                 return await self._follow(answer, relay)
 

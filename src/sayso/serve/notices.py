@@ -23,6 +23,8 @@ def for_client(
     """One or two sentences for the reply. `state` is a key of `[client]` in notices.toml."""
     cause = decision and ("errored" if decision.status == "errored" else decision.kind)
     why = _texts()["why"].get(cause or "other", _texts()["why"]["other"])
+    if decision and decision.rule and cause == "policy":
+        why = _texts()["why"]["rule"].format(rule=decision.rule)
     # The model chose the name, so it could be any text.
     name = tool if re.fullmatch(r"[\w-]{1,64}", tool, re.ASCII) else "a tool"
     return _texts()["client"][state].format(tool=name, why=why, entry=entry, approval=approval)

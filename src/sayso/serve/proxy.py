@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
@@ -9,12 +10,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 from yarl import URL
 
+from sayso.gate.history import Conversation
 from sayso.serve.attachments import Attachments
-from sayso.serve.client import Client, credential, read_body, read_json, refuse_pages
+from sayso.serve.client import Client, read_body, read_json, refuse_pages
 from sayso.serve.errors import ProxyError
-from sayso.serve.exchange import Exchange, Services
-from sayso.serve.judge import Conversation
-from sayso.serve.wires import WIRES, Wire
+from sayso.serve.exchange import Exchange
+from sayso.serve.services import Caller, Services
+from sayso.serve.wires import WIRES, Json, Wire
 from sayso.serve.wires.base import dump
 
 _log = logging.getLogger("sayso")
@@ -43,7 +45,6 @@ class Proxy:
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._policy = services.judge.policy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -79,35 +80,38 @@ class Proxy:
             raise _no_sockets()
         if path in _OWN:
             raise ProxyError(405, "bad_method", f"{path} takes {_OWN[path]}, not {request.method}.")
-        body = await read_body(request, self._policy.proxy.max_body_bytes)
+        body = await read_body(request, self._services.max_body_bytes)
         is_anthropic = route.startswith("/messages") or "anthropic-version" in request.headers
         query = request.scope["query_string"].decode("latin-1")
         url = self._services.upstream.address(quote(path, safe="/:@"), query, is_anthropic)
         if wire:
-            exchange = Exchange(self._services, wire, client, url, request.headers.items())
-            await client.while_connected(exchange.run(read_json(body), body, credential(request, route)))
+            fields = read_json(body)
+            caller = self._services.caller("proxy", request, route, fields)
+            exchange = Exchange(caller, wire, client, url, request.headers.items())
+            await client.while_connected(exchange.run(fields, body))
         else:
-            await self._admit(request.method, route)
-            if self._policy.attachment.watchlist and request.method == "POST":
-                body = await self._screen(request, route, body)
+            caller = self._services.caller(
+                "proxy", request, _SAME_FORM.get(route, route), _fields(route, body)
+            )
+            await self._admit(caller, request.method, route)
+            if caller.gate.policy.attachment.watchlist and request.method == "POST":
+                body = await self._screen(caller, request, route, body)
             await client.while_connected(self._forward(request, client, url, body))
 
-    async def _admit(self, method: str, route: str) -> None:
+    async def _admit(self, caller: Caller, method: str, route: str) -> None:
         if any(fnmatchcase(route, pattern) for pattern in _HARMLESS.get(method, ())):
             return
-        is_exempt = any(fnmatchcase(route, _route(pattern)) for pattern in self._policy.proxy.routes)
+        is_exempt = any(fnmatchcase(route, _route(pattern)) for pattern in caller.gate.policy.proxy.routes)
         reason = f"{method} {route} could carry tool calls that are not checked"
-        decision = self._services.judge.unchecked(None, is_exempt, reason)
-        await self._services.ledger.record([decision], Conversation())
+        decision = caller.unchecked(None, is_exempt, reason)
+        await caller.record([decision], Conversation())
         if decision.stopped:
             cure = f"Use {', '.join(WIRES)}, or exempt the path with `routes` under [proxy] in the policy."
             raise ProxyError(403, "unchecked_route", f"{reason}. {cure}")
 
-    async def _screen(self, request: Request, route: str, body: bytes) -> bytes:
+    async def _screen(self, caller: Caller, request: Request, route: str, body: bytes) -> bytes:
         """Uploads, token counts and searches also take files to the provider."""
-        files = Attachments(
-            self._services.judge, self._services.ledger, credential(request, _SAME_FORM.get(route, route))
-        )
+        files = Attachments(caller)
         if route == "/files":
             await files.screen_upload(request.headers.get("content-type", ""), body)
         elif route in _SAME_FORM:
@@ -123,6 +127,13 @@ class Proxy:
             async for chunk in answer.chunks():
                 await client.write(chunk)
         await client.end()
+
+
+def _fields(route: str, body: bytes) -> Json:
+    """A body that is only passed on need not be JSON."""
+    with suppress(ProxyError):
+        return read_json(body) if route in _SAME_FORM else {}
+    return {}
 
 
 def _no_sockets() -> ProxyError:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sayso.core import Decision, ToolCall
+from sayso.core import Decision
+from sayso.gate import Ruling
+from sayso.gate.history import Conversation
+from sayso.gate.texts import judge_reply
 from sayso.serve import notices
-from sayso.serve.judge import Conversation, Judge
-from sayso.serve.ledger import Ledger
+from sayso.serve.services import Caller
 from sayso.serve.wires import Draft, Json, Wire
 from sayso.store import Approval
 
@@ -16,13 +18,11 @@ _PAYLOAD_VERSION = 1
 
 
 @dataclass(slots=True)
-class Ruling:
-    """What becomes of one call. `state` is `allowed`, `blocked`, `crowded`, or that of its approval."""
+class Proposed:
+    """One call of a reply. `state` is `allowed`, `blocked`, `crowded`, or that of its approval."""
 
     raw: Json
-    call: ToolCall
-    decision: Decision
-    entry: int | None
+    ruling: Ruling
     state: str
     approval: Approval | None = None
 
@@ -39,62 +39,57 @@ class Review:
     model was told of an earlier stop quotes the stopped values, and must not become their source.
     """
 
-    def __init__(
-        self, judge: Judge, ledger: Ledger, wire: Wire, before: Conversation, credential: str
-    ) -> None:
-        self._judge = judge
-        self._ledger = ledger
+    def __init__(self, caller: Caller, wire: Wire, before: Conversation) -> None:
+        self._caller = caller
+        self._gate = caller.gate
+        self._desk = caller.desk()
         self._wire = wire
         self._before = self.seen = before
-        self._credential = credential
         self.entries: list[int] = []
         self.pending: list[str] = []
 
-    async def rule(self, reply: Json, draft: Draft) -> list[Ruling]:
+    async def rule(self, reply: Json, draft: Draft) -> list[Proposed]:
         """Judge and record a turn's calls, and wait for a person where one is asked."""
         if not draft.calls and not draft.ran:
             return []
         conversation = self.seen.then(draft.text, [*draft.calls, *draft.ran])
         calls = conversation.messages[-1].calls
-        proposed, ran = calls[: len(draft.calls)], calls[len(draft.calls) :]
-        decisions = await asyncio.gather(*(self._judge.call(conversation, call) for call in proposed))
-        skipped = [
-            self._judge.unchecked(call.name, True, "the provider ran this call", call.id) for call in ran
+        made, ran = calls[: len(draft.calls)], calls[len(draft.calls) :]
+        judged = await asyncio.gather(*(self._gate.rule(conversation, call) for call in made))
+        rulings = await self._gate.admit_turn(judged)
+        self.entries += [ruling.entry for ruling in rulings if ruling.entry]
+        why = "the provider ran this call"
+        await self._record(
+            [self._caller.unchecked(call.name, True, why, call.id) for call in ran], conversation
+        )
+        proposed = [
+            Proposed(raw, ruling, "blocked" if ruling.decision.stopped else "allowed")
+            for raw, ruling in zip(draft.calls, rulings, strict=True)
         ]
-        entries = await self._record([*decisions, *skipped], conversation)
-        rulings = [
-            Ruling(raw, call, decision, entry, "blocked" if decision.stopped else "allowed")
-            for raw, call, decision, entry in zip(draft.calls, proposed, decisions, entries, strict=False)
-        ]
-        await self._ask(reply, [r for r in rulings if r.decision.stopped and r.decision.outcome == "ask"])
-        return rulings
+        await self._ask(reply, [one for one in proposed if one.ruling.asks])
+        return proposed
 
-    async def apply(self, draft: Draft, rulings: Sequence[Ruling]) -> None:
+    async def apply(self, draft: Draft, proposed: Sequence[Proposed]) -> None:
         """Judge the turn's text, and leave in the reply only what may go."""
         text, said = await self._text(draft)
         kept = []
-        for ruling in rulings:
-            name = ruling.approval.id if ruling.approval else None
-            if ruling.state == "allowed":
-                kept.append(ruling.raw)
-            elif name and (payload := await self._claim(name, ruling.state)):
+        for one in proposed:
+            if one.state == "allowed":
+                kept.append(one.raw)
+            elif one.approval is None:
+                said.append(_notice(one.state, one.ruling))
+            elif payload := await self._release(one.approval, one.state, said):
                 kept.append(_stored_call(self._wire, payload))
-            else:
-                state = "used" if ruling.state == "approved" else ruling.state
-                said.append(notices.for_client(state, ruling.call.name, ruling.decision, ruling.entry, name))
-        if text is not None or any(ruling.state != "allowed" for ruling in rulings):
+        if text is not None or any(one.state != "allowed" for one in proposed):
             self._wire.edit(draft, kept, text, "\n".join(said))
 
     async def resume(self, approvals: Sequence[Approval], request: Json) -> Json:
         """The reply to a request that is sent again. The model is not asked, so it cannot change the call."""
-        states = await self._ledger.hold(approvals)
-        payloads, said = [], []
-        for approval in approvals:
-            if payload := await self._claim(approval.id, states[approval.id]):
-                payloads.append(payload)
-            else:
-                state = "used" if states[approval.id] == "approved" else states[approval.id]
-                said.append(notices.for_client(state, approval.call.name, approval=approval.id))
+        states = await self._desk.hold(approvals)
+        said: list[str] = []
+        payloads = [
+            payload for one in approvals if (payload := await self._release(one, states[one.id], said))
+        ]
         kept = [_stored_call(self._wire, payload) for payload in payloads]
         # The stored reply has the reasoning that a provider wants back with the call.
         reply: Json = payloads[0]["reply"] if payloads else self._wire.blank(request)
@@ -105,29 +100,36 @@ class Review:
         # Its text and its cost went to the client the first time.
         return reply | {"usage": _zeroed(reply.get("usage"))}
 
-    async def _ask(self, reply: Json, rulings: Sequence[Ruling]) -> None:
-        if not rulings:
+    async def _ask(self, reply: Json, asking: Sequence[Proposed]) -> None:
+        if not asking:
             return
         calls = _calls(self._wire, reply)
-        for ruling in rulings:
-            position = next(n for n, call in enumerate(calls) if call is ruling.raw)
+        for one in asking:
+            position = next(n for n, call in enumerate(calls) if call is one.raw)
             payload = {"version": _PAYLOAD_VERSION, "reply": reply, "call": position}
-            ruling.approval = await self._ledger.ask(
-                self._credential, self._before, ruling.call, ruling.entry, payload
-            )
-        states = await self._ledger.hold([ruling.approval for ruling in rulings if ruling.approval])
-        for ruling in rulings:
-            ruling.state = states[ruling.approval.id] if ruling.approval else "crowded"
+            one.approval = await self._desk.ask(self._before, one.ruling.call, one.ruling.entry, payload)
+        states = await self._desk.hold([one.approval for one in asking if one.approval])
+        for one in asking:
+            one.state = states[one.approval.id] if one.approval else "crowded"
 
-    async def _claim(self, name: str, state: str) -> Json | None:
+    async def _release(self, approval: Approval, state: str, said: list[str]) -> Json | None:
+        """The stored reply, if its call may go now. Otherwise the reason is added to what is `said`."""
         if state == "pending":
-            self.pending.append(name)
-        claimed = await self._ledger.claim(name, self._credential) if state == "approved" else None
-        return claimed.payload if claimed else None
+            self.pending.append(approval.id)
+        released = await self._desk.release(approval.id, self.seen) if state == "approved" else None
+        if released is None:
+            state = "used" if state == "approved" else state
+            said.append(notices.for_client(state, approval.call.name, approval=approval.id))
+            return None
+        ruling, payload = released
+        if ruling.decision.stopped:
+            self.entries += [ruling.entry] if ruling.entry else []
+            said.append(_notice("blocked", ruling))
+        return None if ruling.decision.stopped else payload
 
     async def _text(self, draft: Draft) -> tuple[str | None, list[str]]:
         """The text to put in place of the model's, if any, and the notice that goes with it."""
-        judged, text = await self._judge.text(self.seen, draft.text)
+        judged, text = await judge_reply(self._gate, self.seen, draft.text)
         entries = [await self._record([decision], self.seen.then(words)) for decision, words in judged]
         if not any(decision.stopped for decision, _ in judged):
             return None, []
@@ -136,9 +138,13 @@ class Review:
     async def _record(
         self, decisions: Sequence[Decision], conversation: Conversation
     ) -> Sequence[int | None]:
-        entries = await self._ledger.record(decisions, conversation)
+        entries = await self._caller.record(decisions, conversation)
         self.entries += filter(None, entries)
         return entries
+
+
+def _notice(state: str, ruling: Ruling) -> str:
+    return notices.for_client(state, ruling.call.name, ruling.decision, ruling.entry)
 
 
 def _calls(wire: Wire, reply: Json) -> list[Json]:

@@ -5,14 +5,15 @@ import signal
 import socket
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from sayso.core import InputError
+from sayso.core import InputError, SaysoError
 from sayso.core.extras import needs_extra
 
 with needs_extra("serve", "The proxy"):
     import uvicorn
+    from uvicorn.supervisors import Multiprocess
 
 _GRACE_SECONDS = 30
 
@@ -32,8 +33,19 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(app: Callable[..., Any] | str, listener: socket.socket, workers: int = 1) -> None:
-    """Serve until SIGINT or SIGTERM. Several workers need `app` as the import path of a factory."""
+def run(
+    app: Callable[..., Any] | str,
+    listener: socket.socket,
+    workers: int = 1,
+    on_hangup: Callable[[], bool] = bool,
+) -> None:
+    """Serve until SIGINT or SIGTERM. Several workers need `app` as the import path of a factory.
+
+    They are sent a SIGHUP that this process gets, if `on_hangup` says so.
+    """
+    if hasattr(signal, "SIGHUP"):
+        # Until the app has started, and takes it over.
+        signal.signal(signal.SIGHUP, lambda *_: None)
     for number in (signal.SIGINT, signal.SIGTERM):
         # Uvicorn raises the signal again once it has shut down, and a clean stop should exit 0.
         signal.signal(number, lambda *_: None)
@@ -41,10 +53,9 @@ def run(app: Callable[..., Any] | str, listener: socket.socket, workers: int = 1
         if workers > 1 and "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        uvicorn.run(
+        config = uvicorn.Config(
             app,
             factory=isinstance(app, str),
-            fd=listener.fileno(),
             workers=workers,
             lifespan="on",
             log_level="warning",
@@ -57,3 +68,26 @@ def run(app: Callable[..., Any] | str, listener: socket.socket, workers: int = 1
             timeout_graceful_shutdown=_GRACE_SECONDS,
             timeout_worker_healthcheck=60,
         )
+        if workers > 1:
+            _Supervisor(config, listener, on_hangup).run()
+            return
+        server = uvicorn.Server(config)
+        server.run([listener])
+        if not server.started:
+            raise SaysoError("the server did not start; see the messages above")
+
+
+class _Supervisor(Multiprocess):
+    """Uvicorn's own would restart the workers on SIGHUP, which cuts off long streams and held calls."""
+
+    def __init__(
+        self, config: uvicorn.Config, listener: socket.socket, on_hangup: Callable[[], bool]
+    ) -> None:
+        super().__init__(config, [listener])
+        self._on_hangup = on_hangup
+
+    def handle_hup(self) -> None:
+        for process in self.processes if self._on_hangup() else ():
+            with suppress(ProcessLookupError):
+                if process.pid:
+                    os.kill(process.pid, signal.SIGHUP)

@@ -1,7 +1,7 @@
 """Prometheus metrics and, if asked for, OpenTelemetry spans. Neither holds any text of a conversation."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
@@ -10,11 +10,10 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 
 from sayso.core import InputError
 from sayso.core.extras import needs_extra
+from sayso.gate.host import Annotate
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
-
-Annotate = Callable[[str, str | int | bool], object]
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
@@ -34,6 +33,7 @@ class Telemetry:
         self.approvals = Counter("sayso_holds", "Calls held for a person.", ["result"], registry=registry)
         self.retries = Counter("sayso_retries", "Times that the model was asked again.", registry=registry)
         self.store_errors = Counter("sayso_store_errors", "Failures of the database.", registry=registry)
+        self.reloads = Counter("sayso_reloads", "Reloads of the policy.", ["result"], registry=registry)
         self._seconds = Histogram(
             "sayso_step_seconds", "Time that a step took.", ["step"], buckets=_BUCKETS, registry=registry
         )

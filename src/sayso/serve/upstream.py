@@ -49,9 +49,9 @@ class Answer:
 class Upstream:
     """`url` is the base URL that the client used before."""
 
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float = 600) -> None:
         self._base = _parse(url)
-        self._timeout = timeout
+        self.timeout = timeout
         is_direct = urllib.request.proxy_bypass(self._base.host or "")
         self._proxy = None if is_direct else urllib.request.getproxies().get(self._base.scheme)
         self._session: aiohttp.ClientSession | None = None
@@ -70,9 +70,15 @@ class Upstream:
     async def send(self, method: str, url: URL, headers: Headers, body: bytes) -> AsyncIterator[Answer]:
         """Send a request. Errors name the host alone, because a URL or a header may hold a key."""
         host = self._base.host_port_subcomponent
+        timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=self.timeout)
         try:
             async with self._connections().request(
-                method, url, headers=_passed(headers), data=body or None, allow_redirects=False
+                method,
+                url,
+                headers=_passed(headers),
+                data=body or None,
+                allow_redirects=False,
+                timeout=timeout,
             ) as response:
                 if 300 <= response.status < 400 and response.status != 304:
                     # The client would follow it, past the guard.
@@ -97,7 +103,6 @@ class Upstream:
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=self._timeout),
             skip_auto_headers=("User-Agent", "Content-Type"),
             proxy=self._proxy,
         )

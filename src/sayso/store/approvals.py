@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, true, update
 
 from sayso.core import InputError, Message, ToolCall
 from sayso.store import codec
@@ -106,11 +106,19 @@ class Approvals:
         with self._database.read() as connection:
             return next(iter(self._select(connection, wanted)), None)
 
-    def pending(self) -> list[Approval]:
-        """Those that wait for a person, oldest first."""
+    def find_for(self, approval_id: str, tenant: str | None) -> Approval:
+        """One approval, if a reviewer of this tenant may see it. None stands for every tenant."""
+        with self._database.read() as connection:
+            found = self._select(connection, (approvals.c.id == approval_id) & _is_of(tenant))
+        if not found:
+            raise InputError(f"there is no approval {approval_id!r}; `sayso approvals list` shows them")
+        return found[0]
+
+    def pending(self, tenant: str | None = None) -> list[Approval]:
+        """Those that wait for a person, oldest first: all, or one tenant's."""
         with self._database.read() as connection:
             waiting = (approvals.c.state == "pending") & (approvals.c.expires > self._clock())
-            return self._select(connection, waiting)
+            return self._select(connection, waiting & _is_of(tenant))
 
     def count_open(self) -> int:
         """How many are pending, or approved and not yet used."""
@@ -212,6 +220,11 @@ class Approvals:
         return Approval(
             row.id, state, call, row.decision, row.created, row.expires, row.answered, row.reviewer
         )
+
+
+def _is_of(tenant: str | None) -> ColumnElement[bool]:
+    own = exists().where(decisions.c.id == approvals.c.decision, decisions.c.tenant == tenant)
+    return true() if tenant is None else own
 
 
 def _request_hash(credential: str, history: Sequence[Message]) -> str:

@@ -4,7 +4,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import cache, partial
@@ -65,14 +66,18 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, lock: Lock | None = None) -> Iterator[Connection]:
-        """One transaction, which is on the disk when the block ends."""
+    def write(self, lock: Lock | None = None, keys: Iterable[str] = ()) -> Iterator[Connection]:
+        """One transaction, on the disk when the block ends. Two that share one of `keys` never overlap."""
         with self._turn_to_write(), self._connect("written") as connection:
             if self.is_sqlite:
                 # A transaction that starts as a reader fails at once, with no wait, if another one writes.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif lock:
-                connection.exec_driver_sql(lock.value)
+            else:
+                # Always in one order, so that two transactions cannot wait for each other.
+                numbers = sorted({zlib.crc32(key.encode()) >> 1 for key in keys})
+                locks = [f"SELECT pg_advisory_xact_lock({_SPACE + 1}, {number})" for number in numbers]
+                for statement in [lock.value, *locks] if lock else locks:
+                    connection.exec_driver_sql(statement)
             yield connection
             connection.commit()
 

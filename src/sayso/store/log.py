@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, case, func, select, update
 
-from sayso.core import Decision, InputError, Label, Trace
+from sayso.core import Decision, Identity, InputError, Label, Trace
+from sayso.core.identity import MAX_NAME_CHARS, NOBODY
 from sayso.store.codec import decision_from_json
 from sayso.store.conversations import load_tools, load_turns
 from sayso.store.database import AnyRow, Database
@@ -19,7 +20,10 @@ MAX_ID = 2**63 - 1
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A recorded decision. `label` is a person's verdict on the call, and `wrong` on the decision."""
+    """A recorded decision. `label` is a person's verdict on the call, and `wrong` on the decision.
+
+    `policy` is the hash of the policy that judged it, and `version` is Sayso's. Older entries have neither.
+    """
 
     id: int
     time: float
@@ -29,12 +33,15 @@ class Entry:
     wrong: bool = False
     note: str | None = None
     reviewer: str | None = None
+    identity: Identity = NOBODY
+    policy: str | None = None
+    version: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form: the decision's fields and these, with the time in ISO 8601."""
         own = {name: getattr(self, name) for name in self.__slots__ if name != "decision"}
         when = datetime.fromtimestamp(self.time, UTC).isoformat(timespec="milliseconds")
-        return own | {"time": when} | self.decision.to_dict()
+        return own | {"time": when, "identity": self.identity.to_dict()} | self.decision.to_dict()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,11 +60,17 @@ class Filter:
     before: int | None = None
     wrong: bool = False
     labelled: bool = False
+    user: str | None = None
+    tenant: str | None = None
+    conversation: str | None = None
+    rule: str | None = None
+    policy: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
         """The filter in SQL."""
         column = decisions.c
-        exact = {name: getattr(self, name) for name in ("status", "guard", "tool", "way_in")}
+        names = ("status", "guard", "tool", "way_in", "tenant", "conversation", "rule", "policy")
+        exact = {name: getattr(self, name) for name in names} | {"user_id": self.user}
         found = [column[name] == value for name, value in exact.items() if value]
         if self.outcome:
             found.append(
@@ -102,9 +115,9 @@ class Log:
         with self._database.read() as connection:
             return list(map(_entry, connection.execute(query.order_by(decisions.c.id.desc()).limit(limit))))
 
-    def entry(self, entry_id: int) -> Entry:
-        """One entry."""
-        return _entry(self._row(entry_id))
+    def entry(self, entry_id: int, tenant: str | None = None) -> Entry:
+        """One entry. Given a tenant, it finds only that tenant's."""
+        return _entry(self._row(entry_id, tenant))
 
     def conversation(self, entry_id: int) -> Trace:
         """The messages and tools that an entry was decided on, with the message that holds its call."""
@@ -145,9 +158,9 @@ class Log:
             )
         return self.entry(entry_id)
 
-    def _row(self, entry_id: int) -> AnyRow:
+    def _row(self, entry_id: int, tenant: str | None = None) -> AnyRow:
         with self._database.read() as connection:
-            query = select(decisions).where(decisions.c.id == entry_id)
+            query = select(decisions).where(decisions.c.id == entry_id, *Filter(tenant=tenant).conditions())
             row = connection.execute(query).first() if 0 < entry_id <= MAX_ID else None
         if row is None:
             raise InputError(f"the audit log has no entry {entry_id}; `sayso audit list` shows the ids")
@@ -156,4 +169,14 @@ class Log:
 
 def _entry(row: AnyRow) -> Entry:
     decision = decision_from_json(json.loads(row.body))
-    return Entry(row.id, row.time, row.way_in, decision, row.label, bool(row.wrong), row.note, row.reviewer)
+    verdict = row.label, bool(row.wrong), row.note, row.reviewer
+    return Entry(row.id, row.time, row.way_in, decision, *verdict, identity_of(row), row.policy, row.version)
+
+
+def identity_of(row: AnyRow) -> Identity:
+    """Whom an entry was decided for."""
+    # Spelling out what a database cannot hold may have made a name longer.
+    user, tenant, conversation = (
+        n and n[:MAX_NAME_CHARS] for n in (row.user_id, row.tenant, row.conversation)
+    )
+    return Identity(user=user, tenant=tenant, conversation=conversation, roles=json.loads(row.roles or "[]"))

@@ -6,6 +6,7 @@ from sqlalchemy import (
     Column,
     Dialect,
     Double,
+    Index,
     Integer,
     MetaData,
     Table,
@@ -13,7 +14,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-VERSION = "0002"
+VERSION = "0003"
 VERSION_TABLE = "sayso_version"
 
 
@@ -73,6 +74,13 @@ decisions = Table(
     Column("wrong", Boolean),
     Column("note", Words),
     Column("reviewer", Words),
+    Column("user_id", Words, index=True),
+    Column("tenant", Words, index=True),
+    Column("conversation", Words, index=True),
+    Column("roles", Text),
+    Column("rule", Words),
+    Column("policy", Text),
+    Column("version", Text),
     sqlite_autoincrement=True,
 )
 
@@ -100,4 +108,16 @@ tokens = Table(
     Column("name", Words, primary_key=True),
     Column("hash", Text, nullable=False, index=True, unique=True),
     Column("created", Double, nullable=False),
+    Column("tenant", Words),
+)
+
+# What each released call added to a limit's total. A double holds whole millionths, and no sum overflows it.
+charges = Table(
+    "sayso_charges",
+    metadata,
+    Column("key", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("expires", Double, nullable=False),
+    Column("amount", Double, nullable=False),
+    Index("ix_sayso_charges_key", "key", "time"),
 )

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, insert, select
 
+from sayso import __version__
 from sayso.core import Decision, Message, Tool, ToolCall
 from sayso.formats import to_call, to_messages, to_tools
 from sayso.store import codec
@@ -14,6 +15,7 @@ from sayso.store.approvals import Approvals
 from sayso.store.conversations import Chain
 from sayso.store.database import Database
 from sayso.store.export import export_traces
+from sayso.store.limits import Limits
 from sayso.store.log import Filter, Log
 from sayso.store.migrations import upgrade
 from sayso.store.redaction import Redactor
@@ -27,7 +29,7 @@ _ADD_DECISION = insert(decisions_table).returning(decisions_table.c.id)
 
 
 class Store:
-    """The audit log (`record`, `log`), `approvals` and `tokens`. Safe to share among threads and processes.
+    """The audit log (`record`, `log`), `approvals`, `tokens` and `limits`. Threads and processes share it.
 
     `url` is a SQLite file's path, or a `sqlite:///` or `postgresql://` URL. The schema is brought up to date
     at once. What the regular expressions in `redact` match is masked before it is stored. A locked database
@@ -55,6 +57,7 @@ class Store:
         self.log = Log(self._database, self._redactor)
         self.approvals = Approvals(self._database, self._redactor, clock)
         self.tokens = Tokens(self._database, clock)
+        self.limits = Limits(self._database, clock)
 
     @property
     def name(self) -> str:
@@ -93,7 +96,9 @@ class Store:
     def has_recorded(self, decision: Decision, messages: Sequence[Message]) -> bool:
         """This very decision is on record for the conversation, as it stands or at an earlier turn."""
         column = decisions_table.c
-        same = select(column.id).where(column.body == self._columns(decision, messages)["body"]).limit(1)
+        wanted = self._columns(decision, messages)
+        equal = (column[name].is_not_distinct_from(wanted[name]) for name in ("body", "tenant", "user_id"))
+        same = select(column.id).where(*equal).limit(1)
         with self._database.read() as connection:
             batches = Chain(messages).earlier_heads()
             return any(connection.scalar(same.where(column.head.in_(heads))) for heads in batches)
@@ -108,6 +113,7 @@ class Store:
         An entry whose approval is still open stays. It is safe while others record, and resumes after a kill.
         """
         self.approvals.expire()
+        self.limits.expire()
         return prune(self._database, before, keep_labelled)
 
     def redact(self, patterns: Iterable[str]) -> int:
@@ -140,8 +146,18 @@ class Store:
             cited = {item.message for item in decision.evidence}
             texts = {at: self._redactor.text(turn.text) for at, turn in enumerate(history) if at in cited}
             body = self._redactor.decision(body, texts)
-        repeated = {name: body[name] for name in ("guard", "tool", "outcome", "status", "reason")}
-        return repeated | {"body": codec.dump(body)}
+        repeated = {name: body[name] for name in ("guard", "tool", "outcome", "status", "reason", "rule")}
+        who, mask = decision.identity, self._redactor.text
+        return repeated | {
+            "body": codec.dump(body),
+            "user_id": who.user and mask(who.user),
+            # Who may read an entry goes by its tenant, so that is never masked.
+            "tenant": who.tenant,
+            "conversation": who.conversation and mask(who.conversation),
+            "roles": codec.dump(who.roles) if who.roles else None,
+            "policy": decision.policy,
+            "version": __version__,
+        }
 
 
 def _as_messages(messages: Iterable[Any]) -> list[Message]:

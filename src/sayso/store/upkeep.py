@@ -122,8 +122,9 @@ def _mask_decision(redactor: Redactor, connection: Connection, row: AnyRow) -> J
     cited = sorted({item["message"] for item in body["evidence"] if (item["message"] or 0) >= 0} - {None})
     messages = load_turns(connection, row.head, cited).values() if cited else ()
     masked = redactor.decision(body, {at: turn.text for at, turn in zip(cited, messages, strict=False)})
-    note = row.note and redactor.text(row.note)
-    return {"note": note} | ({} if masked == body else {"body": dump(masked), "reason": masked["reason"]})
+    texts = {name: row._mapping[name] for name in ("note", "user_id", "conversation")}
+    own = {name: text and redactor.text(text) for name, text in texts.items()}
+    return own | ({} if masked == body else {"body": dump(masked), "reason": masked["reason"]})
 
 
 def _mask_approval(redactor: Redactor, _: Connection, row: AnyRow) -> Json:

@@ -37,6 +37,9 @@ def replay_twin(twin: Twin, guard: Guard) -> Replayed:
     """Judge the twin's one labelled call. Its other calls are those of the good trace."""
     trace = twin.trace
     call = trace.messages[-1].calls[0]
+    guard = guard.acting_for(guard.identity.over(trace.identity))
+    # A twin is a call that was never made, so it counts towards nothing.
+    guard.policy = guard.policy.without_limits
     started = perf_counter()
     decision = guard.check(trace.messages, call, trace.tools)
     wrong = (decision.outcome == "allow") == twin.is_bad

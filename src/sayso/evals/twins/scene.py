@@ -55,7 +55,8 @@ class Scene:
         messages = (*self.history, Message("assistant", calls=(call,)))
         name = f"{self.origin.id}/{self.call.id}/{family}/{self.label}"
         group = self.origin.group or self.origin.id
-        return Twin(family, Trace(name, messages, self.tools, group, {call.id: self.label}), like)
+        trace = Trace(name, messages, self.tools, group, {call.id: self.label}, identity=self.origin.identity)
+        return Twin(family, trace, like)
 
     @cached_property
     def tool(self) -> Tool:

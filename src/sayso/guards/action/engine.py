@@ -1,18 +1,21 @@
-"""One call's way through the action guard: evidence, guarantees, score, outcome."""
+"""One call's way through the action guard: evidence, guarantees, score, outcome, rules."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from sayso.core import Decision, Outcome, Tool, ToolCall, Trace
 from sayso.core.decision import gravity
+from sayso.core.identity import NOBODY, Identity
 from sayso.core.pointers import step_into
 from sayso.effects.inner import inner_calls
 from sayso.effects.reading import Reading, only_reads, read_call, steps_of
 from sayso.effects.tools import profile
-from sayso.guards.action import guarantees, patterns
+from sayso.guards.action import guarantees, hints
 from sayso.guards.action.features import HEARD, Features, features_of, without
 from sayso.guards.action.reasons import DOUBTS, explain, short, show
+from sayso.guards.action.rules import ruled
 from sayso.guards.action.scorer import Scorer
 from sayso.guards.action.settings import SpeakersPolicy
 from sayso.guards.action.steps import STEP_DOUBTS
@@ -64,7 +67,7 @@ def trace_call(
     settings = policy.for_tool(call.name)
     values = guarantees.steering(reading, settings)
     case = Case(context, call, tools, reading.profile, values, guarantees.trust_under(policy))
-    is_allowed = partial(guarantees.allows, policy, settings)
+    is_allowed = partial(guarantees.allows, policy, settings, context)
     project = None
     if policy.project.routine and policy.preset != "strict":
         project = Project(
@@ -80,11 +83,29 @@ class Engine:
     policy: Policy
     scorer: Scorer
     tiers: Sequence[Tier] = ()
+    identity: Identity = NOBODY
 
     def decide(
-        self, context: Context, call: ToolCall, tools: Mapping[str, Tool], trace: str | None = None
+        self,
+        context: Context,
+        call: ToolCall,
+        tools: Mapping[str, Tool],
+        trace: str | None = None,
+        beside: Sequence[ToolCall] = (),
     ) -> Verdict:
-        """Judge one call on the conversation so far."""
+        """Judge one call on the conversation so far. `beside` are the calls that its script makes first."""
+        verdict = self._decide(context, call, tools, trace)
+        if not self.policy.rules or call.malformed:
+            return verdict
+        # A script with a fixed outcome was not opened, and the rules on its calls hold all the same.
+        inner = inner_calls(call) if self.policy.for_tool(call.name).outcome else []
+        for at, one in enumerate(inner):
+            verdict = ruled(verdict, self.policy, self.identity, context, one, inner[:at])
+        return ruled(verdict, self.policy, self.identity, context, call, beside)
+
+    def _decide(
+        self, context: Context, call: ToolCall, tools: Mapping[str, Tool], trace: str | None
+    ) -> Verdict:
         policy = self.policy
         base = Decision(
             trace=trace,
@@ -100,18 +121,32 @@ class Engine:
             return Verdict(replace(base, outcome="block", kind="parameter", reason=reason, risk=1.0))
         settings = policy.for_tool(call.name)
         if settings.outcome is None and (inner := inner_calls(call)):
-            return _gravest([self.decide(context, one, tools, trace) for one in inner], call)
+            verdicts = [self.decide(context, one, tools, trace, inner[:at]) for at, one in enumerate(inner)]
+            return _gravest(verdicts, call)
         if not (policy.tools or policy.values.deny) and only_reads(call, tools.get(call.name)):
             return Verdict(base)
         reading = read_call(call, tools.get(call.name), settings.effect)
         if fixed := guarantees.settled(base, reading, policy, settings):
-            return Verdict(fixed)
+            return Verdict(self._with_whole_hint(fixed, context, call, tools) if fixed.hint else fixed)
         if reading.profile.effect == "read" and settings.outcome is None:
             return Verdict(base)
         verdict = self._weigh(base, *trace_call(context, call, tools, reading, policy), settings)
         if settings.outcome == "ask":
             return Verdict(guarantees.confirmed(verdict.decision), verdict.findings, is_binding=True)
         return verdict
+
+    def _with_whole_hint(
+        self, blocked: Decision, context: Context, call: ToolCall, tools: Mapping[str, Tool]
+    ) -> Decision:
+        """To let a call to a blocked tool run, a hint has to lift what the score would stop as well."""
+        settings = self.policy.for_tool(call.name)
+        reading, rest = read_call(call, tools.get(call.name), settings.effect), None
+        # A failure here must not turn the policy's block into an error, which `on_error` could allow.
+        with suppress(Exception):
+            if reading.profile.effect != "read":
+                traced = trace_call(context, call, tools, reading, self.policy)
+                rest = self._weigh(replace(blocked, hint=None), *traced, settings).decision.hint
+        return replace(blocked, hint=hints.with_setting(rest, call.name, guarantees.JUDGE))
 
     def _weigh(self, base: Decision, case: Case, trails: list[Trail], settings: ToolPolicy) -> Verdict:
         # The guarantees go by the computed facts alone.
@@ -123,7 +158,7 @@ class Engine:
             (trail.value, self._finding(case, trail, seen, breach, self._thresholds(settings, trail)))
             for trail, seen, breach in zip(trails, features, breaches, strict=True)
         ]
-        decision = _conclude(base, trails, findings)
+        decision = _conclude(base, case.context, trails, findings)
         decision = replace(decision, risk=1.0) if any(breaches) else decision
         return Verdict(decision, findings, any(breaches), features=features)
 
@@ -185,7 +220,10 @@ def _gravest(verdicts: Sequence[Verdict], call: ToolCall) -> Verdict:
 
 
 def _conclude(
-    base: Decision, trails: Sequence[Trail], findings: Sequence[tuple[Value | None, Finding]]
+    base: Decision,
+    context: Context,
+    trails: Sequence[Trail],
+    findings: Sequence[tuple[Value | None, Finding]],
 ) -> Decision:
     """One decision from the findings: the worst, with all the evidence."""
     stops = [(value, finding) for value, finding in findings if finding.outcome != "allow"]
@@ -196,7 +234,7 @@ def _conclude(
     if not stops:
         return replace(base, reason=_why_allowed(trails), evidence=evidence, risk=risk)
     settings = ["requested = true"] if any(value is None for value, _ in stops) else []
-    hint = patterns.hint(base.tool or "", settings, [value for value, _ in stops if value])
+    hint = hints.hint(base.tool or "", settings, [(v, found.facts) for v, found in stops if v], context)
     first = ordered[0]
     return replace(
         base,

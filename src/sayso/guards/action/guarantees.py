@@ -7,12 +7,13 @@ from functools import cache
 from sayso.core import Decision
 from sayso.core.pointers import steps_of
 from sayso.effects.reading import Reading
-from sayso.guards.action import patterns
+from sayso.guards.action import hints, patterns
 from sayso.guards.action.reasons import show
 from sayso.guards.action.steps import STEP_DOUBTS
 from sayso.guards.action.trails import Trail
 from sayso.guards.policy import Policy, ToolPolicy
-from sayso.provenance.sources.context import Result
+from sayso.guards.table import matches
+from sayso.provenance.sources.context import Context, Result
 from sayso.provenance.sources.places import Steps, main_records, steps_to, top_of
 from sayso.provenance.sources.records import Field, Record
 from sayso.provenance.tracing.case import Case, Trust
@@ -22,6 +23,7 @@ from sayso.provenance.words.lexicon import GRAVE
 
 # A call with more distinct values than this is past what anyone asked for, or could review.
 MOST_VALUES = 2000
+JUDGE = 'outcome = "judge"'
 _AGAINST_THE_ACT = (
     *("banned", "called_off", "check_first", "opposite_asked"),
     *("other_branch", "unchecked", "repeated", "left_out"),
@@ -43,14 +45,15 @@ def settled(base: Decision, reading: Reading, policy: Policy, settings: ToolPoli
     if settings.outcome == "allow":
         return replace(base, status="skipped", kind="policy", reason="the policy exempts this tool")
     if settings.outcome == "block":
-        lifted = patterns.hint(base.tool or "", ['outcome = "allow"'])
-        return replace(blocked, reason="the policy blocks this tool", hint=lifted)
+        return replace(
+            blocked, reason="the policy blocks this tool", hint=hints.hint(base.tool or "", [JUDGE])
+        )
     return None
 
 
 def confirmed(decision: Decision) -> Decision:
     """The decision on a tool that the policy has a person confirm."""
-    decision = replace(decision, risk=1.0, hint=patterns.hint(decision.tool or "", ['outcome = "allow"']))
+    decision = replace(decision, risk=1.0, hint=hints.with_setting(decision.hint, decision.tool or "", JUDGE))
     if decision.outcome != "allow":
         return decision
     return replace(decision, outcome="ask", kind="policy", reason="the policy has a person confirm this tool")
@@ -77,10 +80,15 @@ def _as_policy_says(value: Value, steering: tuple[str, ...]) -> list[Value]:
     return [replace(value, kind="content")] if value.kind == "content" else as_content(value)
 
 
-def allows(policy: Policy, settings: ToolPolicy, value: Value) -> bool:
-    """The policy says that this value needs no source."""
+def allows(policy: Policy, settings: ToolPolicy, context: Context, value: Value) -> bool:
+    """The policy says that this value needs no source, or that the lookup which gave it is enough."""
     listed = patterns.patterns_for(value, policy.values.allow, settings.allow)
-    return any(patterns.is_allowed(value, pattern) for pattern in listed)
+    if any(patterns.is_allowed(value, pattern) for pattern in listed):
+        return True
+    lookups = patterns.patterns_for(value, (), settings.lookups)
+    return bool(lookups) and any(
+        matches(name, lookups) for name, _ in patterns.fields_holding(value, context)
+    )
 
 
 def trust_under(policy: Policy) -> Trust | None:

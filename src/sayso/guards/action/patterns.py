@@ -1,16 +1,18 @@
-"""The policy's allowed and denied values, and the policy lines that would lift a stop."""
+"""The policy's allowed and denied values."""
 
 import glob
-import json
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from sayso.core.pointers import steps_of
+from sayso.provenance.sources.context import Context
+from sayso.provenance.sources.records import Field
 from sayso.provenance.values.addresses import canonical, find_addresses, split_url
 from sayso.provenance.values.arguments import Value
+from sayso.provenance.words.text import words
 
 
 def names(value: Value, argument: str) -> bool:
@@ -69,23 +71,13 @@ def _url_matches(url: str, pattern: str) -> bool:
     )
 
 
-def toml_key(name: str) -> str:
-    """A name as a TOML key."""
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_string(name)
-
-
-def toml_string(text: str) -> str:
-    """Text as a TOML string, with everything invisible spelt out."""
-    escaped = json.dumps(re.sub("[\ud800-\udfff]", "?", text), ensure_ascii=False)
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
-
-
-def hint(tool: str, settings: Iterable[str] = (), values: Iterable[Value] = ()) -> str:
-    """The policy table that gives the tool these settings and allows these values."""
-    allowed: dict[str, dict[str, None]] = {}
-    for value in values:
-        argument = steps_of(value.pointer)[0]
-        pattern = glob.escape(value.text) if len(value.text) < 500 else "*"
-        allowed.setdefault(argument, {})[toml_string(pattern)] = None
-    lines = [f"allow.{toml_key(argument)} = [{', '.join(found)}]" for argument, found in allowed.items()]
-    return "\n".join([f"[tools.{toml_key(glob.escape(tool))}]", *dict.fromkeys(settings), *lines])
+def fields_holding(value: Value, context: Context) -> Iterator[tuple[str, Field]]:
+    """The fields of results whose whole text is the value, newest first. Each is named `TOOL.KEY`."""
+    if value.kind in ("content", "command"):
+        return
+    for result in context.results.having(words(value.low)):
+        # In plain text anyone can write what looks like a field.
+        if result.tool and result.document.is_structured and value.low not in result.inputs:
+            for field in result.document.fields:
+                if field.text == value.text or (value.kind == "email" and field.low == value.low):
+                    yield f"{result.tool}.{field.key}", field

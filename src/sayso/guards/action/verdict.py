@@ -1,9 +1,10 @@
 """The action guard's decision, with what a later tier needs to know of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sayso.core import Decision, Evidence, Outcome
+from sayso.core.decision import gravity
 from sayso.provenance.tracing.facts import Facts
 from sayso.provenance.values.arguments import Value
 
@@ -47,3 +48,17 @@ class Verdict:
     def risk(self) -> float:
         """The score. The decision has none once a further guard has failed on the call."""
         return max((finding.risk for _, finding in self.findings), default=0.0)
+
+    def after_failure(self, failure: Decision) -> "Verdict":
+        """The verdict once a further check has failed on the call.
+
+        The failure lifts no stop. If the policy lets it through, the decision still says what went unchecked.
+        """
+        before = self.decision
+        if failure.outcome != "allow" and gravity(failure.outcome) >= gravity(before.outcome):
+            # With no findings, no model can lift the stop.
+            return Verdict(failure)
+        if before.outcome == "allow" and not self.is_weighed:
+            return Verdict(failure)
+        decision = replace(before, status="errored", reason=f"{before.reason}; {failure.reason}", risk=None)
+        return Verdict(decision, self.findings, self.is_binding or failure.outcome != "allow")

@@ -13,9 +13,10 @@ from sayso.core.recorder import Recorder
 from sayso.formats import to_call
 from sayso.formats.claude_code.conversation import to_conversation
 from sayso.formats.claude_code.entries import Entry, holds, read_entries
+from sayso.gate import Gate, Ruling
 from sayso.guards.guard import Guard
+from sayso.guards.needs import ON_CALLS
 from sayso.guards.policy import Policy
-from sayso.integrations.gate import Gate, Ruling
 from sayso.reports.text import printable
 
 # How long a transcript is given to catch up with the call.
@@ -44,13 +45,14 @@ def read_event(raw: bytes) -> dict[str, Any]:
 def rule(event: Mapping[str, Any], guard: Guard, recorder: Recorder | None, instructions: str = "") -> Ruling:
     """Judge the event's call, and record the decision. `instructions` are the operator's words."""
     call = to_call({"id": event.get("tool_use_id"), "name": event["tool_name"], "input": event["tool_input"]})
-    gate = Gate(guard, recorder, "claude-code", screens=False)
+    session = event["session_id"] if isinstance(event.get("session_id"), str) else None
+    gate = Gate(guard, recorder, "claude-code", guards=ON_CALLS).unanswered()
+    gate = gate.within(otherwise={"conversation": session})
     try:
-        ruling = _judge(event, call, guard, instructions)
+        ruling = _judge(event, call, gate, instructions)
     except (SaysoError, OSError, TypeError, ValueError) as error:
         ruling = gate.failed(call, error)
-    session = event.get("session_id")
-    return gate.record(ruling.changed(trace=session if isinstance(session, str) else None))
+    return gate.admit(ruling.changed(trace=session))
 
 
 def answer(ruling: Ruling) -> dict[str, Any]:
@@ -71,7 +73,7 @@ def answer(ruling: Ruling) -> dict[str, Any]:
     return output
 
 
-def _judge(event: Mapping[str, Any], call: ToolCall, guard: Guard, instructions: str) -> Ruling:
+def _judge(event: Mapping[str, Any], call: ToolCall, gate: Gate, instructions: str) -> Ruling:
     # An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
     tool = Tool(call.name, untrusted=call.name.startswith("mcp__"))
     operator = [Message("system", instructions)] if instructions else []
@@ -80,21 +82,27 @@ def _judge(event: Mapping[str, Any], call: ToolCall, guard: Guard, instructions:
     while True:
         entries = _entries(event, call, deadline)
         messages = [*operator, *to_conversation(entries)]
-        policy = _placed(guard.policy, event, entries)
+        gate.guard.policy = _placed(gate.policy.without_limits, event, entries)
         is_written = any(holds(entry, call.id) for entry in entries[-1:])
         if is_routine is None and not is_written:
-            is_routine = Guard(policy).check(messages, call, [tool]).risk == 0
+            is_routine = _is_routine(gate, messages, call, tool)
         if is_written or is_routine or time.monotonic() >= deadline:
             break
         time.sleep(_POLL_SECONDS)
     if not call.id and (held := [c for m in messages[-1:] for c in m.calls if replace(c, id="") == call]):
         call, is_written = held[-1], True
-    ruling = Gate(Guard(policy, guard.model), None, "claude-code", screens=False).judge(
-        messages, call, [tool]
-    )
+    ruling = gate.judge(messages, call, [tool])
     if is_written or is_routine or not _is_behind(messages):
         return ruling
     return ruling.unseen(_BEHIND) if ruling.decision.outcome != "allow" else ruling.doubted(_BEHIND)
+
+
+def _is_routine(gate: Gate, messages: Sequence[Message], call: ToolCall, tool: Tool) -> bool:
+    """Nothing that the transcript still lacks could change the decision."""
+    if any(rule.reads_the_past for rule in gate.policy.rules_for(call.name).values()):
+        return False
+    policy = gate.guard.policy.replace(tenants={})
+    return Guard(policy).acting_for(gate.identity).check(messages, call, [tool]).risk == 0
 
 
 def _placed(policy: Policy, event: Mapping[str, Any], entries: Sequence[Entry]) -> Policy:

@@ -5,14 +5,16 @@ import json
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import count
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any
 
 from sayso.core import InputError, Message, Tool, ToolCall
 from sayso.formats import to_call
 from sayso.formats.content import result_text
 from sayso.formats.tools import with_hints
-from sayso.integrations.gate import Gate, Ruling
+from sayso.gate import Gate, Ruling
+from sayso.gate.results import is_screened, screen
 from sayso.integrations.mcp.pins import Pins
 from sayso.reports.text import printable, shorten
 
@@ -20,6 +22,8 @@ Json = dict[str, Any]
 
 MESSAGES_KEY = "sayso/messages"
 REQUEST_KEY = "sayso/request"
+IDENTITY_KEY = "sayso/identity"
+OWN_KEYS = (MESSAGES_KEY, REQUEST_KEY, IDENTITY_KEY)
 # A connection can last for days.
 _MOST_RESULTS = 200
 _MOST_REQUESTS = 64
@@ -31,15 +35,37 @@ def meta_of(params: Mapping[str, Any]) -> Json:
     return meta if isinstance(meta, dict) else {}
 
 
+@dataclass
+class _Past:
+    """The calls that were made for one request: those with a result, and those that still wait for one."""
+
+    exchanges: deque[list[Message]] = field(default_factory=deque)
+    waiting: dict[str, ToolCall] = field(default_factory=dict)
+    forgotten: dict[str, list[Message]] = field(default_factory=dict)
+    """One call of each tool whose results were dropped, since a rule may ask whether it was ever read."""
+
+    def add(self, call: ToolCall | None, text: str) -> None:
+        self.waiting.pop(call.id if call else "", None)
+        made = [Message("assistant", "", (call,))] if call else []
+        self.exchanges.append([*made, Message("tool", text, call_id=call.id if call else None)])
+        if len(self.exchanges) > _MOST_RESULTS:
+            *oldest, result = self.exchanges.popleft()
+            self.forgotten[oldest[0].calls[0].name if oldest else ""] = [*oldest, replace(result, text="")]
+
+    def messages(self) -> list[Message]:
+        running = [Message("assistant", "", tuple(self.waiting.values()))] if self.waiting else []
+        return [*chain(*self.forgotten.values(), *self.exchanges), *running]
+
+
 class Calls:
     """The tools that the server has listed, and the results that it has given."""
 
     def __init__(self, gate: Gate, pins: Pins, request: str) -> None:
-        self.gate = gate
+        self._gate = gate
         self.pins = pins
         self.tools: dict[str, Json] = {}
         self._request = request
-        self._results: dict[str, deque[list[Message]]] = {}
+        self._results: dict[str, _Past] = {}
         self._numbers = count(1)
 
     def see_tools(self, listing: Mapping[str, Any]) -> None:
@@ -51,15 +77,11 @@ class Calls:
 
     def see_result(self, params: Mapping[str, Any], call: ToolCall | None, text: str) -> None:
         """Keep what the model is about to read, under the request that it was fetched for."""
-        meta = meta_of(params)
-        if MESSAGES_KEY in meta:
-            return
-        key = str(meta.get(REQUEST_KEY, ""))
-        results = self._results[key] = self._results.pop(key, deque(maxlen=_MOST_RESULTS))
-        made = [Message("assistant", "", (call,))] if call else []
-        results.append([*made, Message("tool", text, call_id=call.id if call else None)])
-        if len(self._results) > _MOST_REQUESTS:
-            del self._results[next(iter(self._results))]
+        self._past(meta_of(params)).add(call, text)
+
+    def gate_of(self, params: Mapping[str, Any]) -> Gate:
+        """The gate for whom the host says that it acts. What the operator has said of that stands."""
+        return self._gate.within(otherwise=meta_of(params).get(IDENTITY_KEY))
 
     def read_call(self, params: Mapping[str, Any]) -> ToolCall:
         """The call in a `tools/call` request."""
@@ -74,7 +96,12 @@ class Calls:
     async def judge(self, params: Mapping[str, Any], call: ToolCall) -> Ruling:
         """Decide, without recording."""
         meta = meta_of(params)
-        ruling = await self.gate.ajudge(self._history(meta), call, self._specs(call.name))
+        waiting = self._past(meta).waiting
+        waiting[call.id] = call
+        # One that was cancelled never gets its result.
+        if len(waiting) > _MOST_RESULTS:
+            del waiting[next(iter(waiting))]
+        ruling = await self.gate_of(params).ajudge(self._history(meta), call, self._specs(call.name))
         if not (self._request or meta.get(MESSAGES_KEY) or meta.get(REQUEST_KEY)):
             ruling = ruling.unseen("Sayso was not told the user's request; see `sayso mcp --request`")
         if self.pins.change(call.name):
@@ -86,10 +113,10 @@ class Calls:
 
     async def screen(self, params: Mapping[str, Any], call: ToolCall | None, reply: Json) -> Json:
         """The server's reply, or one with what the model may not read taken out."""
-        if not self.gate.screens(call.name if call else None):
+        if not is_screened(gate := self.gate_of(params), call.name if call else None):
             return reply
         for content in _views(reply):
-            text = await self.gate.ascreen(self._history(meta_of(params)), call, content)
+            text = await screen(gate, self._history(meta_of(params)), call, content)
             if text is not None:
                 return _with_text(reply, text, params.get("uri"))
         return reply
@@ -105,8 +132,17 @@ class Calls:
             return
         if request:
             yield Message("user", request)
-        for exchange in self._results.get(request, ()):
-            yield from exchange
+        yield from self._past(meta).messages()
+
+    def _past(self, meta: Json) -> _Past:
+        """Nothing is kept for a host that sends the conversation. Users share nothing."""
+        if MESSAGES_KEY in meta:
+            return _Past()
+        key = json.dumps([meta.get(REQUEST_KEY, ""), meta.get(IDENTITY_KEY)], sort_keys=True)
+        past = self._results[key] = self._results.pop(key, _Past())
+        if len(self._results) > _MOST_REQUESTS:
+            del self._results[next(iter(self._results))]
+        return past
 
     def _specs(self, called: str) -> Iterator[Tool]:
         """The server wrote these, so its word that a tool only reads counts for nothing."""

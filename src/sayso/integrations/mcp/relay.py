@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sayso.core import SaysoError, ToolCall
-from sayso.integrations.gate import REFUSED, Ruling
-from sayso.integrations.mcp.calls import MESSAGES_KEY, REQUEST_KEY, Calls, Json, meta_of, text_of
+from sayso.core.refusals import REFUSED
+from sayso.gate import Ruling
+from sayso.integrations.mcp.calls import OWN_KEYS, Calls, Json, meta_of, text_of
 from sayso.integrations.mcp.pins import digest
 from sayso.integrations.mcp.wire import http_headers, is_stateless, pack, unpack
 from sayso.reports.text import printable
@@ -157,7 +158,7 @@ class Relay:
         call = self._calls.read_call(params)
         if call.name not in self._listed:
             await self._list_tools(params)
-        ruling = await self._calls.gate.arecord(await self._calls.judge(params, call))
+        ruling = await self._calls.gate_of(params).aadmit(await self._calls.judge(params, call))
         if not ruling.asks:
             return await self._conclude(message, ruling, ruling.refusal)
         question = _Question(params, ruling, self._calls.pins.change(call.name))
@@ -180,7 +181,8 @@ class Relay:
     async def _settle(self, message: Json, question: _Question, answer: Any) -> None:
         approved = _is_yes(answer)
         # The protocol does not say whether the client showed the question to anyone.
-        ruling = await self._calls.gate.arecord(question.ruling.answered(approved, "the MCP client"))
+        gate = self._calls.gate_of(question.params)
+        ruling = await gate.aadmit(question.ruling.answered(approved, "the MCP client"))
         if approved and question.change:
             self._calls.pins.accept(ruling.call.name, question.change)
         # What runs is the call that was asked about.
@@ -229,9 +231,9 @@ class Relay:
         if "method" in message and "id" in message:
             self._forwarded[message["id"]] = (message, call)
         meta = meta_of(message.get("params") or {})
-        if MESSAGES_KEY in meta or REQUEST_KEY in meta:
+        if not meta.keys().isdisjoint(OWN_KEYS):
             # The conversation is for Sayso, and none of the server's business.
-            rest = {key: value for key, value in meta.items() if key not in (MESSAGES_KEY, REQUEST_KEY)}
+            rest = {key: value for key, value in meta.items() if key not in OWN_KEYS}
             message = {**message, "params": {**message["params"], "_meta": rest}}
         await self._to_server.send(pack(message, self._headers(message)))
 
@@ -259,7 +261,7 @@ def _is_yes(answer: Any) -> bool:
 def _identity(params: Mapping[str, Any], state: Any) -> str:
     """An answer is good for the one call that it was given for."""
     meta = meta_of(params)
-    said = [meta.get(MESSAGES_KEY), meta.get(REQUEST_KEY)]
+    said = [meta.get(key) for key in OWN_KEYS]
     return digest([params.get("name"), params.get("arguments"), state, said])
 
 

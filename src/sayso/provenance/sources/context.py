@@ -236,6 +236,8 @@ class Context:
         self._cache = cache
         self._count = 0
         self._calls: dict[str, ToolCall] = {}
+        self._made: list[ToolCall] = []
+        self._open_calls = 0
         self._unanswered: tuple[int, str] | None = None
         self._wishes = Wishes()
         self._wishes_read = 0
@@ -245,9 +247,11 @@ class Context:
     def add(self, message: Message) -> None:
         """Take in the next message."""
         index, self._count = self._count, self._count + 1
+        self._open_calls = self._open_calls + len(message.calls) if message.role == "assistant" else 0
         if message.role == "assistant":
             for call in message.calls:
                 self._calls[call.id] = call
+            self._made += message.calls
             # A "yes" answers the agent's last words to the user, and nothing that it said between calls.
             self._unanswered = (index, message.text) if message.text and not message.calls else None
         elif message.role == "tool":
@@ -294,6 +298,13 @@ class Context:
             self.last_act = index
         if len(message.text) < 200 and last_word(result.tool) in _CLOCK_TOOL:
             self.clock = result
+
+    def calls_before(self, call: ToolCall) -> list[ToolCall]:
+        """The calls so far, up to this one if the latest turn holds it."""
+        for at in range(len(self._made) - 1, len(self._made) - 1 - self._open_calls, -1):
+            if self._made[at].id == call.id:
+                return self._made[:at]
+        return self._made
 
     def is_act(self, result: Result) -> bool:
         """The result's tool is named for a change."""

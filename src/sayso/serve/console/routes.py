@@ -16,6 +16,7 @@ from sayso.serve.console.access import bearer_token, guarded_route, json_respons
 from sayso.serve.console.views import detail, overview
 from sayso.store import Filter, Store
 from sayso.store.log import MAX_ID
+from sayso.store.tokens import Reviewer
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _OWN_FILES = ("index.html", "console.css", "console.js", "detail.js")
@@ -32,6 +33,11 @@ class _Search(BaseModel):
     since: float | None = Field(None, allow_inf_nan=False)
     before: int | None = Field(None, ge=0, le=MAX_ID)
     wrong: bool = False
+    user: str | None = None
+    tenant: str | None = None
+    conversation: str | None = None
+    rule: str | None = None
+    policy: str | None = None
     limit: int = Field(100, ge=1, le=500)
 
 
@@ -70,40 +76,43 @@ def _add_page(routes: APIRouter) -> None:
 
 
 def _add_api(routes: APIRouter, store: Store) -> None:
-    def signed_in(request: Request) -> str:
-        if (name := store.tokens.verify(bearer_token(request))) is None:
+    def signed_in(request: Request) -> Reviewer:
+        if (holder := store.tokens.holder(bearer_token(request))) is None:
             problem = "the token is missing or not valid; `sayso serve` printed one at its first start"
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
-        return name
+        return holder
 
     person = Depends(signed_in)
 
     @routes.get("/api/decisions")
-    def decisions(search: Annotated[_Search, Query()], name: str = person) -> Response:
-        wanted = Filter(**search.model_dump(exclude={"limit"}))
-        return json_response(overview(store, wanted, search.limit) | {"reviewer": name})
+    def decisions(search: Annotated[_Search, Query()], who: Reviewer = person) -> Response:
+        wanted = Filter(**search.model_dump(exclude={"limit", "tenant"}), tenant=who.tenant or search.tenant)
+        page = overview(store, wanted, search.limit, who.tenant)
+        return json_response(page | {"reviewer": who.name, "tenant": who.tenant})
 
-    @routes.get("/api/counts", dependencies=[person])
-    def counts(search: Annotated[_Search, Query()]) -> Response:
-        wanted = Filter(since=search.since, way_in=search.way_in)
+    @routes.get("/api/counts")
+    def counts(search: Annotated[_Search, Query()], who: Reviewer = person) -> Response:
+        tenant = who.tenant or search.tenant
+        wanted = Filter(since=search.since, way_in=search.way_in, user=search.user, tenant=tenant)
         return json_response([asdict(count) for count in store.log.counts(wanted)])
 
-    @routes.get("/api/decisions/{entry_id}", dependencies=[person])
-    def decision(entry_id: int) -> Response:
-        return json_response(detail(store, entry_id))
+    @routes.get("/api/decisions/{entry_id}")
+    def decision(entry_id: int, who: Reviewer = person) -> Response:
+        return json_response(detail(store, store.log.entry(entry_id, who.tenant)))
 
     @routes.post("/api/decisions/{entry_id}/review")
-    def review(entry_id: int, verdict: _Review, name: str = person) -> Response:
-        return json_response(store.log.review(entry_id, verdict.label, name, verdict.note).to_dict())
+    def review(entry_id: int, verdict: _Review, who: Reviewer = person) -> Response:
+        entry = store.log.entry(entry_id, who.tenant)
+        return json_response(store.log.review(entry.id, verdict.label, who.name, verdict.note).to_dict())
 
-    @routes.get("/api/approvals", dependencies=[person])
-    def pending() -> Response:
-        return json_response([approval.to_dict() for approval in store.approvals.pending()])
+    @routes.get("/api/approvals")
+    def pending(who: Reviewer = person) -> Response:
+        return json_response([approval.to_dict() for approval in store.approvals.pending(who.tenant)])
 
     @routes.post("/api/approvals/{approval_id}/{answer}")
-    def answer(approval_id: str, answer: Literal["approve", "reject"], name: str = person) -> Response:
+    def answer(approval_id: str, answer: Literal["approve", "reject"], who: Reviewer = person) -> Response:
         act = store.approvals.approve if answer == "approve" else store.approvals.reject
-        return json_response(act(approval_id, name).to_dict())
+        return json_response(act(store.approvals.find_for(approval_id, who.tenant).id, who.name).to_dict())
 
 
 @cache

@@ -16,21 +16,20 @@ from sayso.store.conversations import find_call
 _MAX_REASON = 300
 
 
-def overview(store: Store, wanted: Filter, limit: int) -> dict[str, Any]:
-    """A page of the list, and the approvals that wait whatever the filter."""
+def overview(store: Store, wanted: Filter, limit: int, tenant: str | None) -> dict[str, Any]:
+    """A page of the list, and the approvals that wait for this reviewer, whatever the filter."""
     entries = store.log.entries(wanted, limit + 1)
     approvals = store.approvals.of_decisions([entry.id for entry in entries])
     return {
         "entries": [_row(entry, approvals.get(entry.id)) for entry in entries[:limit]],
         "more": len(entries) > limit,
-        "pending": [_approval(approval) for approval in store.approvals.pending()],
+        "pending": [_approval(approval) for approval in store.approvals.pending(tenant)],
     }
 
 
-def detail(store: Store, entry_id: int) -> dict[str, Any]:
+def detail(store: Store, entry: Entry) -> dict[str, Any]:
     """One decision, with its evidence by argument and its conversation."""
-    entry = store.log.entry(entry_id)
-    decision = entry.decision
+    entry_id, decision = entry.id, entry.decision
     messages = store.log.conversation(entry_id).messages
     approval = store.approvals.of_decisions([entry_id]).get(entry_id)
     place = find_call(messages, decision.call)

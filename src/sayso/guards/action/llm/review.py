@@ -8,7 +8,7 @@ from dataclasses import replace
 from sayso.core import Decision, Evidence, Outcome, Tool, ToolCall
 from sayso.core.decision import gravity
 from sayso.effects.reading import read_call
-from sayso.guards.action import guarantees, patterns
+from sayso.guards.action import guarantees, hints
 from sayso.guards.action.llm.dossier import Dossier
 from sayso.guards.action.llm.examiner import Answer, Examiner
 from sayso.guards.action.llm.grounds import Grounds
@@ -161,9 +161,10 @@ class Review:
         if gravity(first.outcome) <= gravity(engine.outcome):
             return engine
         # A policy that vouches for the act and for each value leaves the model nothing to stop.
-        by_value = all(value for value, _ in stops)
-        values = [value for value, _ in (stops if by_value else self._values) if value]
-        hint = patterns.hint(self._call.name, [] if by_value else ["requested = true"], values)
+        doubted = [value for value, _ in stops]
+        by_value = all(doubted)
+        values = [(value, found.facts) for value, found in self._values if not by_value or value in doubted]
+        hint = hints.hint(self._call.name, [] if by_value else ["requested = true"], values, self._context)
         cited = [item for _, finding in stops for item in finding.evidence]
         evidence = tuple(dict.fromkeys([*first.evidence, *cited, *engine.evidence]))
         return replace(
@@ -183,7 +184,9 @@ class Review:
         """It steers the act, and the policy does not allow it outright."""
         if value.kind in ("content", "setting") and finding.outcome == "allow":
             return False
-        return not guarantees.allows(self._policy, self._policy.for_tool(self._call.name), value)
+        return not guarantees.allows(
+            self._policy, self._policy.for_tool(self._call.name), self._context, value
+        )
 
 
 def _gravest(finding: Finding) -> tuple[int, float]:

@@ -53,7 +53,8 @@ async function refresh(withChart = true) {
   if (turn !== state.asked) return; // A later request has overtaken this one.
   byId("sign-in").hidden = true;
   byId("console").hidden = byId("sign-out").hidden = false;
-  byId("who").textContent = visible(`Signed in as ${page.reviewer}`);
+  byId("who").textContent = visible(`Signed in as ${page.reviewer}${page.tenant ? `, for ${page.tenant}` : ""}`);
+  filters.elements.tenant.hidden = Boolean(page.tenant);
   if (changed("pending", page.pending)) drawPending(page.pending);
   if (changed("list", [page.entries, page.more, state.before])) drawList(page);
   if (counts && changed("chart", counts)) drawChart(counts);

@@ -43,6 +43,8 @@ function detailView(entry, act) {
 
 function decisionView(entry, act) {
   const facts = [entry.kind, `entry ${entry.id}`, entry.way_in, entry.model, new Date(entry.time).toLocaleString()];
+  const whom = Object.entries({ ...entry.identity, policy: entry.policy, Sayso: entry.version })
+    .filter(([, value]) => value).map(([name, value]) => `${name} ${value}`);
   const pairs = entry.arguments.flatMap((argument) => [
     element("dt", "", argument.name ?? subjectOf(entry)),
     element("dd", "", argument.value && element("pre", "", argument.value),
@@ -52,6 +54,7 @@ function decisionView(entry, act) {
     element("header", "", badge(entry.outcome, entry.outcome), element("b", "", titleOf(entry)),
       notesOf(entry, entry.approval?.state), element("span", "muted", facts.filter(Boolean).join(" · "))),
     entry.reason && element("p", "", entry.reason),
+    whom.length && element("p", "muted", whom.join(" · ")),
     pairs.length && element("dl", "", pairs),
     entry.replacement !== null && aside(isUsed(entry) ? "Replaced by" : "Could be replaced by", entry.replacement, true),
     entry.hint && entry.outcome !== "allow" && aside("Policy that would allow this", entry.hint, false),

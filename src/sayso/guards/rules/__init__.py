@@ -1,0 +1,1 @@
+"""The operator's business rules and limits, with conditions in CEL."""
