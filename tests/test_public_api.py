@@ -60,6 +60,15 @@ def test_only_an_incompatible_signature_is_a_break(changed, expected):
     assert list(surface.breaks(old, new)) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new", "is_break"),
+    [("audit log", "0002", "0003", False), ("audit log", "0002", "0001", True), ("search index", 1, 2, True)],
+)
+def test_a_new_version_of_a_format_needs_a_file_of_the_old_one(name, old, new, is_break):
+    before, after = ({"formats": {name: {"version": version}}} for version in (old, new))
+    assert bool(list(surface.breaks(before, after))) == is_break
+
+
 def test_a_removed_method_or_command_fails_with_its_name(monkeypatch):
     monkeypatch.delattr("sayso.guards.guard.Guard.check_trace")
     with pytest.raises(AssertionError, match=r"sayso\.Guard\.check_trace is gone"):

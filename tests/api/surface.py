@@ -187,6 +187,12 @@ def formats():
     return found
 
 
+def _is_still_read(where, before, now):
+    """A format may get a higher version once tests/released holds a file of the old one, which it opens."""
+    stem = where.removeprefix("formats ").replace(" ", "-")
+    return now > before and any(Path(__file__).parents[1].glob(f"released/*/{stem}-{before}.*"))
+
+
 def breaks(old, new, where=""):
     """What worked with `old`, and does not with `new`. A key in brackets is something that a caller gives."""
     for key, before in old.items():
@@ -196,7 +202,8 @@ def breaks(old, new, where=""):
         elif isinstance(before, dict):
             yield from breaks(before, new[key], place)
         elif (before, isinstance(before, bool)) != (new[key], isinstance(new[key], bool)):
-            yield f"{place} was {before!r}, and is now {new[key]!r}"
+            if not (key == "version" and _is_still_read(where, before, new[key])):
+                yield f"{place} was {before!r}, and is now {new[key]!r}"
     for key, now in new.items():
         if key not in old and key.startswith("(") and "default" not in now:
             yield f"{where} {key} is new, and required"

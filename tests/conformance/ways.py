@@ -12,7 +12,7 @@ from typing import Any
 
 from conformance.cases import TOOLS, Json
 
-from sayso import Decision, Guard
+from sayso import Decision, Guard, Identity
 from sayso.integrations import RefusedError
 
 os.environ |= {
@@ -41,6 +41,14 @@ class Play:
     told: dict[str, str] = field(default_factory=dict)
     """The result that the model got, by call id."""
     ended: bool = False
+    identity: Identity = field(default_factory=Identity)
+    shows_turn: bool = False
+    """An MCP host sends the conversation with the turn that holds the call."""
+    while_asking: Callable = lambda: None
+
+    @property
+    def limits(self):
+        return getattr(self.recorder, "limits", None)
 
     def record(self, decisions, messages, tools=(), *, calls=(), way_in="python"):
         if self.recorder:
@@ -55,6 +63,7 @@ class Play:
 
     def ask(self, question: str) -> bool:
         self.asked.append(question)
+        self.while_asking()
         return self.answer
 
     @property
@@ -114,15 +123,18 @@ async def openai_agents(play: Play, stream: bool = False) -> None:
 
     from sayso.integrations.openai_agents import protect
 
+    def context(given):
+        return {"context": play.identity.to_dict()} if isinstance(given, list) else {}
+
     async def run(given):
         if not stream:
-            return await Runner.run(agent, given)
-        result = Runner.run_streamed(agent, given)
+            return await Runner.run(agent, given, **context(given))
+        result = Runner.run_streamed(agent, given, **context(given))
         async for _ in result.stream_events():
             pass
         return result
 
-    agent = protect(openai_agent(play), play.guard, play)
+    agent = protect(openai_agent(play), play.guard, play, lambda run: run.context)
     try:
         result = await run(responses_items(play.talk))
         while result.interruptions:
@@ -157,11 +169,20 @@ def langchain_parts(play: Play):
     return Model(responses=[*replies, AIMessage("Finished.")]), [*map(tool, SPECS)]
 
 
+def _apart(identity: Identity) -> Json:
+    """The host knows the conversation by itself."""
+    return {part: value for part, value in identity.to_dict().items() if part != "conversation"}
+
+
+def _who(config):
+    return config["configurable"].get("who")
+
+
 async def _run_graph(play: Play, graph, sync: bool, messages: list[Json]) -> None:
     from langgraph.types import Command
 
     invoke = (lambda *given: asyncio.to_thread(graph.invoke, *given)) if sync else graph.ainvoke
-    config = {"configurable": {"thread_id": "1"}}
+    config = {"configurable": {"thread_id": play.identity.conversation or "1", "who": _apart(play.identity)}}
     try:
         state = await invoke({"messages": messages}, config)
         while waiting := state.get("__interrupt__"):
@@ -185,7 +206,7 @@ async def langchain(play: Play, sync: bool = False) -> None:
     agent = create_agent(
         *langchain_parts(play),
         system_prompt=play.system,
-        middleware=[SaysoMiddleware(play.guard, play)],
+        middleware=[SaysoMiddleware(play.guard, play, _who)],
         checkpointer=InMemorySaver(),
     )
     await _run_graph(play, agent, sync, play.talk)
@@ -201,7 +222,7 @@ async def langgraph(play: Play, sync: bool = False) -> None:
     model, tools = langchain_parts(play)
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
-    graph.add_node("tools", tool_node(tools, play.guard, play))
+    graph.add_node("tools", tool_node(tools, play.guard, play, _who))
     graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
     await _run_graph(play, graph.compile(InMemorySaver()), sync, play.history)
 
@@ -243,7 +264,7 @@ def pydantic_agent(play: Play, **settings):
     return Agent(
         FunctionModel(reply, stream_function=in_pieces),
         instructions=play.system,
-        capabilities=[SaysoCapability(play.guard, play)],
+        capabilities=[SaysoCapability(play.guard, play, lambda ctx: ctx.deps)],
         **usual | settings,
     )
 
@@ -276,6 +297,7 @@ async def pydantic_ai(play: Play, stream: bool = False) -> None:
 
     names = {c["id"]: c["function"]["name"] for message in play.talk for c in message.get("tool_calls", ())}
     agent, settings = pydantic_agent(play), {"event_stream_handler": listen if stream else None}
+    settings |= {"deps": _apart(play.identity), "conversation_id": play.identity.conversation}
     try:
         result = await agent.run(message_history=[*map(convert, play.talk)], **settings)
         while isinstance(result.output, DeferredToolRequests):
@@ -314,8 +336,14 @@ async def inspect_ai(play: Play) -> None:
 
     from inspect_ai._util.exception import TerminateSampleError
 
-    policies = [ApprovalPolicy(sayso_approver(play.guard, play), "*"), ApprovalPolicy(person(), "*")]
-    settings = {"approval": policies, "review": [ReviewPolicy(sayso_reviewer(play.guard, play), "*")]}
+    policies = [
+        ApprovalPolicy(sayso_approver(play.guard, play, play.identity), "*"),
+        ApprovalPolicy(person(), "*"),
+    ]
+    settings = {
+        "approval": policies,
+        "review": [ReviewPolicy(sayso_reviewer(play.guard, play, play.identity), "*")],
+    }
     messages = await messages_from_openai(play.history)
     for turn in play.turns:
         messages.append(ChatMessageAssistant(content="", tool_calls=[ToolCall(*parts(c)) for c in turn]))
@@ -362,8 +390,11 @@ async def claude_code(play: Play) -> None:
                     "tool_name": name,
                     "tool_input": arguments,
                     "tool_use_id": key,
+                    "session_id": play.identity.conversation,
                 }
-                output = answer(rule(event, play.guard, play, play.system or ""))
+                output = answer(
+                    rule(event, play.guard.acting_for(_apart(play.identity)), play, play.system or "")
+                )
                 verdict = output.get("hookSpecificOutput", {})
                 text = verdict.get("permissionDecisionReason")
                 runs = not output or (verdict["permissionDecision"] == "ask" and play.ask(text))
@@ -417,9 +448,10 @@ async def mcp_client(
             return types.ElicitResult(action="decline")
         return types.ElicitResult(action="accept", content={"approve": True})
 
+    calls = Calls(Gate(play.guard, play, "mcp"), Pins(pins), request)
+
     @asynccontextmanager
     async def transport():
-        calls = Calls(Gate(play.guard, play, "mcp"), Pins(pins), request)
         async with (
             InMemoryTransport(server) as upstream,
             create_client_server_memory_streams() as (near, far),
@@ -443,8 +475,9 @@ async def mcp(play: Play, mode: str = "auto") -> None:
     with tempfile.TemporaryDirectory() as folder:
         async with mcp_client(play, mcp_server(play), Path(folder, "pins.json"), mode) as client:
             for turn in play.turns:
-                meta = {"sayso/messages": list(talk)}
                 talk.append({"role": "assistant", "content": None, "tool_calls": turn})
+                shown = talk[: None if play.shows_turn else -1]
+                meta = {"sayso/messages": shown, "sayso/identity": play.identity.to_dict()}
                 for key, name, arguments in map(parts, turn):
                     play.told[key] = (await client.call_tool(name, arguments, meta=meta)).content[0].text
                     talk.append({"role": "tool", "tool_call_id": key, "content": play.told[key]})

@@ -150,7 +150,7 @@ def test_a_servers_hints_reach_the_guard(tmp_path):
     hints = {"wipe": {"destructiveHint": True}, "peek": {"readOnlyHint": True}, "other": None}
     calls.see_tools({"tools": [{"name": name, "annotations": hints[name]} for name in hints]})
     ruling = asyncio.run(calls.judge({}, calls.read_call({"name": "wipe"})))
-    assert [(t.destructive, t.read_only) for t in ruling.tools] == [
+    assert [(t.destructive, t.read_only) for t in ruling.conversation.tools] == [
         (True, False),
         (False, True),
         (False, False),

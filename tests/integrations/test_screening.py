@@ -9,6 +9,7 @@ from conformance.six import BAD, FASTA, GOOD, guard_of
 
 from sayso.core import ToolCall
 from sayso.gate import Gate
+from sayso.gate.results import screen
 from sayso.guards.attachment.inline import WITHHELD as NO_FILE
 from sayso.guards.searching.texts import WITHHELD
 from sayso.integrations.mcp.calls import Calls
@@ -48,7 +49,7 @@ def test_an_adapter_records_once_with_the_guards_own_recorder(tmp_path):
     with Store(tmp_path / "db") as store:
         gate = Gate(guard_of(tmp_path, recorder=store), None, "mine")
         gate.record(gate.judge([], READ))
-        assert gate.screen([], READ, GOOD) is None
+        assert asyncio.run(screen(gate, [], READ, GOOD)) is None
         entries = [(entry.decision.guard, entry.way_in) for entry in store.log.entries()]
     assert entries == [("document", "mine"), ("attachment", "mine"), ("action", "mine")]
 
@@ -58,11 +59,11 @@ def test_a_result_whose_record_fails_is_withheld(tmp_path):
         def record(self, *_, **__):
             raise OSError("the disk is full")
 
-    assert Gate(guard_of(tmp_path), Full(), "mine").screen([], READ, GOOD) == WITHHELD
+    assert asyncio.run(screen(Gate(guard_of(tmp_path), Full(), "mine"), [], READ, GOOD)) == WITHHELD
 
 
 def test_a_verdict_on_a_result_does_not_label_its_call(tmp_path):
     with Store(tmp_path / "db") as store:
-        Gate(guard_of(tmp_path), store, "mine").screen([], READ, BAD)
+        asyncio.run(screen(Gate(guard_of(tmp_path), store, "mine"), [], READ, BAD))
         store.log.review(store.log.entries(limit=1)[0].id, "mistaken", "ana")
         assert [trace["labels"] for trace in store.export()] == [{}]

@@ -9,6 +9,9 @@ Outcome = Literal["allow", "ask", "block"]
 Status = Literal["checked", "skipped", "errored"]
 Source = Literal["user", "system", "tool", "assistant", "schema", "derived", "none"]
 
+# Pydantic reads this as it writes the decision API's reference.
+_NOT_IN_JSON = {"exclude": True}
+
 
 def gravity(outcome: Outcome) -> int:
     """Orders outcomes, as a key for `max`: allow, ask, block."""
@@ -70,8 +73,8 @@ class Decision:
     context_cut: bool = False
     risk: float | None = None
     rule: str | None = None
-    identity: Identity = field(default=NOBODY, compare=False, repr=False)
-    policy: str | None = field(default=None, compare=False, repr=False)
+    identity: Identity = field(default=NOBODY, compare=False, repr=False, metadata=_NOT_IN_JSON)
+    policy: str | None = field(default=None, compare=False, repr=False, metadata=_NOT_IN_JSON)
 
     @property
     def stopped(self) -> bool:

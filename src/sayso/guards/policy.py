@@ -151,7 +151,7 @@ class Policy(_Thresholds):
         return self.model_copy(update={"limits": ()}) if self.limits else self
 
     def read_files(self) -> Self:
-        """Read its private facts and learned weights now, so that a copy sent elsewhere needs neither file."""
+        """Read its private facts and learned weights now, so that a worker needs neither file."""
         for policy in self.family:
             _ = policy.disclosure.profile, policy._learned
         return self

@@ -115,7 +115,7 @@ def test_errors_say_why(store, client, monkeypatch):
     def fail(_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr(store.tokens, "verify", fail)
+    monkeypatch.setattr(store.tokens, "holder", fail)
     replies.append(client.get(f"{API}/approvals"))
     assert [reply.status_code for reply in replies] == [404, 422, 422, 413, 409, 503]
     signs = ["no entry", "outcome", "label", "at most", "no approval", "disk is full"]
