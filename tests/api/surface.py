@@ -201,9 +201,10 @@ def breaks(old, new, where=""):
             yield f"{place} is gone"
         elif isinstance(before, dict):
             yield from breaks(before, new[key], place)
+        elif key == "version" and _is_still_read(where, before, new[key]):
+            continue
         elif (before, isinstance(before, bool)) != (new[key], isinstance(new[key], bool)):
-            if not (key == "version" and _is_still_read(where, before, new[key])):
-                yield f"{place} was {before!r}, and is now {new[key]!r}"
+            yield f"{place} was {before!r}, and is now {new[key]!r}"
     for key, now in new.items():
         if key not in old and key.startswith("(") and "default" not in now:
             yield f"{where} {key} is new, and required"

@@ -31,9 +31,17 @@ def laid_over(
 
 
 def _added(shared: Any, own: list[Any]) -> list[Any]:
-    """A rule or a limit takes the place of the shared one of its name."""
-    names = [item.get("name") for item in own if isinstance(item, Mapping) and item.get("name")]
-    return [*(item for item in shared if not (isinstance(item, Mapping) and item.get("name") in names)), *own]
+    """A rule or a limit takes the very place of the shared one of its name, as others go by their number."""
+    merged = list(shared)
+    places = {_name(item): at for at, item in enumerate(shared) if _name(item)}
+    for item in own:
+        at = places.pop(_name(item), len(merged))
+        merged[at : at + 1] = [item]
+    return merged
+
+
+def _name(item: Any) -> str:
+    return str(item.get("name") or "") if isinstance(item, Mapping) else ""
 
 
 def _plain(value: Any) -> Any:

@@ -151,12 +151,17 @@ def domains(value: Any) -> list[str]:
             for found in domains(item)
         ]
     text = unicodedata.normalize("NFKC", value).lower() if isinstance(value, str) else ""
-    return [(_host(link) if link else mail).rstrip(".") for mail, link in _DOMAIN.findall(text)]
+    return [
+        name.rstrip(".")
+        for mail, link in _DOMAIN.findall(text)
+        for name in (_of_link(link) if link else [mail])
+    ]
 
 
-def _host(link: str) -> str:
+def _of_link(link: str) -> list[str]:
     # Browsers read a backslash as a slash, so that `drop.example\@fern.example` leads to the first.
-    return split_url(link.replace("\\", "/"))[0].partition(":")[0]
+    host, rest = split_url(link.replace("\\", "/"))
+    return [host.partition(":")[0], *domains(rest.partition("#")[0].replace(":", " "))]
 
 
 @cache
