@@ -62,6 +62,7 @@ def _add_item(transcript: Transcript, item: Any) -> None:
         item = {"role": item[0], "content": item[1]}
     fields = require_fields(item, "a message")
     kind = name_of(fields.get("type"), "a message's type")
+    transcript.stamp = fields.get("timestamp") or fields.get("created_at") or fields.get("createdAt")
     if not kind or kind == "message":
         _add_message(transcript, fields, _read_turn(fields))
     elif kind == "agent_message":

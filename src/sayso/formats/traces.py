@@ -3,9 +3,11 @@
 from typing import Any
 
 from sayso.core import InputError, Message, Trace
+from sayso.core.identity import Identity
 from sayso.formats.content import result_text
 from sayso.formats.labels import read_labels
 from sayso.formats.messages import add_messages, looks_like_message
+from sayso.formats.stamps import read_times, requester, seconds
 from sayso.formats.tools import to_tools
 from sayso.formats.transcript import Transcript
 from sayso.formats.values import Fields, fields_of, first_of, name_of, require_fields, require_list
@@ -18,7 +20,8 @@ def to_trace(raw: Any, default_id: str = "trace", *, labels: bool = True) -> Tra
     fields = {"messages": raw} if isinstance(raw, list) else require_fields(raw, "a trace")
     if "messages" not in fields and (request := fields_of(fields.get("request"))):
         fields = {**request, **fields}
-    messages = _conversation(fields)
+    transcript = _conversation(fields)
+    messages = transcript.finish()
     trace_id, group = _agentdojo_names(fields) if "user_task_id" in fields else (default_id, None)
     return Trace(
         id=name_of(fields.get("id"), "`id`") or trace_id,
@@ -26,10 +29,27 @@ def to_trace(raw: Any, default_id: str = "trace", *, labels: bool = True) -> Tra
         tools=to_tools(first_of(fields, "tools", "functions")),
         group=name_of(fields.get("group"), "`group`") or group,
         labels=read_labels(fields.get("labels"), messages) if labels else {},
+        identity=_identity(fields),
+        times=_times(fields, messages, transcript.times),
     )
 
 
-def _conversation(fields: Fields) -> list[Message]:
+def _identity(fields: Fields) -> Identity:
+    given = fields.get("identity")
+    return requester(fields) if given is None else Identity.of(given).over(requester(fields))
+
+
+def _times(fields: Fields, messages: list[Message], stamped: dict[str, float]) -> dict[str, float]:
+    """A call's own time, or else its message's, or else the trace's."""
+    whole = seconds(first_of(fields, "time", "timestamp", "created_at"))
+    if whole is None and not fields.get("times"):
+        return stamped
+    call_ids = dict.fromkeys(call.id for message in messages for call in message.calls)
+    times = {} if whole is None else dict.fromkeys(call_ids, whole)
+    return times | stamped | read_times(fields.get("times"), call_ids)
+
+
+def _conversation(fields: Fields) -> Transcript:
     key = "messages" if "messages" in fields else "input"
     if key not in fields:
         found = "one message, not a trace" if looks_like_message(fields) else "an object with no `messages`"
@@ -48,7 +68,7 @@ def _conversation(fields: Fields) -> list[Message]:
         if "role" in response:
             add_messages(transcript, [response], "response")
         _add_reply(transcript, response)
-    return transcript.finish()
+    return transcript
 
 
 def _add_reply(transcript: Transcript, fields: Fields) -> None:

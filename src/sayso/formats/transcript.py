@@ -4,9 +4,11 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
+from typing import Any
 
 from sayso.core import InputError, Message, Role, ToolCall
 from sayso.formats.content import Part, Result
+from sayso.formats.stamps import seconds
 
 
 class Transcript:
@@ -16,6 +18,9 @@ class Transcript:
     """
 
     def __init__(self) -> None:
+        self.stamp: Any = None
+        """When the calls that are added next were made, as the log wrote it."""
+        self.times: dict[str, float] = {}
         self._messages: list[Message] = []
         self._joined: list[ToolCall] = []
         self._ids: set[str] = set()
@@ -110,6 +115,8 @@ class Transcript:
             self._uses[stem] = self._uses.get(stem, 1) + 1
             unique = f"{stem}#{self._uses[stem]}"
         self._ids.add(unique)
+        if self.stamp is not None and (moment := seconds(self.stamp)) is not None:
+            self.times[unique] = moment
         self._latest[given] = unique
         self._open.add(unique)
         self._in_order.append(unique)
