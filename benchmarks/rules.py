@@ -7,7 +7,9 @@ import argparse
 import gc
 import random
 from collections import Counter
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from speed import timed
 from tables import table
@@ -21,7 +23,7 @@ CONDITIONS = [
     "has(args.amount) && double(args.amount) > 1e1{n}",
     '["to", "cc", "recipients"].exists(k, k in args && domains(args[k]).exists(d, d == "none{n}.example"))',
     'sources.exists(s, s.tool == "none_{n}" && !s.trusted)',
-    'size(calls.filter(c, c.tool.startsWith("delete"))) >= 100{n}',
+    'count_calls("delete_*") >= 100{n}',
     '!("billing" in user.roles) || user.id == "none-{n}"',
 ]
 
@@ -52,26 +54,32 @@ def each_call(guard: Guard, traces: list[Trace]) -> list[str]:
 
 
 def measure(traces: list[Trace], runs: int) -> list[float]:
-    """The number of calls, and the best times: with no rule, with rules on four tools, and on every tool."""
+    """The number of calls, and their time: with no rule, with rules on four tools, and on every tool."""
     policies = [{}, {"rules": rules_for(acting_tools(traces) or ["*"])}, {"rules": rules_for(["*"])}]
     guards = [Guard(policy).acting_for(user="ana", roles=["billing"]) for policy in policies]
     outcomes = [each_call(guard, traces) for guard in guards]
     assert outcomes[0] == outcomes[1] == outcomes[2], "a rule held, or failed"
 
-    def once(policy: dict) -> float:
-        guard = Guard(policy).acting_for(user="ana", roles=["billing"])
+    def once() -> list[list[float]]:
+        """The guards take turns at each trace, so that a drift in the machine's speed hits all alike."""
+        fresh = [Guard(policy).acting_for(user="ana", roles=["billing"]) for policy in policies]
         gc.collect()
-        return timed(lambda: each_call(guard, traces))
+        times = [[0.0] * len(traces) for _ in fresh]
+        for at, trace in enumerate(traces):
+            for which in chance.sample(range(len(fresh)), len(fresh)):
+                times[which][at] = timed(partial(each_call, fresh[which], [trace]))
+        return times
 
-    rounds = [[once(policy) for policy in policies] for _ in range(runs)]
-    return [len(outcomes[0]), *(min(times) for times in zip(*rounds, strict=True))]
+    chance = random.Random(0)
+    by_policy = zip(*(once() for _ in range(runs)), strict=True)
+    return [len(outcomes[0]), *(sum(map(median, zip(*rounds, strict=True))) for rounds in by_policy)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--traces", type=int, default=200, help="how many of each source")
+    parser.add_argument("--traces", type=int, default=100, help="how many of each source")
     options = parser.parse_args()
     sources: dict[str, list[Trace]] = {}
     for path in sorted(options.folder.glob("*.jsonl*")):

@@ -148,8 +148,17 @@ def test_a_mistake_is_found_as_the_policy_loads(tmp_path, table, said):
 
 def test_calls_leave_out_what_was_refused_and_sources_do_not():
     history = [*ran(call("a", "wipe", n=1), "Done."), *ran(call("b", "wipe", n=2), DECLINED)]
-    when = "calls.map(c, c.args.n) == [1] && sources.map(s, s.args.n) == [1, 2]"
+    when = "calls.map(c, c.args.n) == [1] && sources.map(s, s.args.n) == [1, 2] && count_calls('wi*') == 1"
     assert judge(["Go on.", history], "wipe", {"rules": [rule("block", when)]}, n=3).rule == "#1"
+
+
+def test_repeats_count_wherever_a_rule_could_tell():
+    history = ["Go on.", *(got("look", "x" * n, n=n) for n in (1, 2, 3))]
+    rules = [
+        rule("block", 'sources.exists(s, s.tool == "no") // a comment'),
+        rule("ask", "size(sources) + size(calls) == 6"),
+    ]
+    assert judge(history, "wipe", {"rules": rules}).rule == "#2"
 
 
 def test_a_source_has_its_text_and_is_trusted_only_if_the_policy_says_so():

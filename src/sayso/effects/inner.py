@@ -8,10 +8,17 @@ from sayso.provenance.words.text import key_words, last_word
 _PREFIX = "tools."
 
 
+def runs_scripts(tool: str) -> bool:
+    """Its name says that it may be given code."""
+    return not key_words(tool).isdisjoint(TOOLS["scripting"])
+
+
 def inner_calls(call: ToolCall) -> list[ToolCall]:
     """The calls that its code makes. One that is known only as it runs stands as an unreadable command."""
+    if not runs_scripts(call.name):
+        return []
     given = [text for text in call.arguments.values() if isinstance(text, str)]
-    if len(given) != 1 or "tools" not in given[0] or key_words(call.name).isdisjoint(TOOLS["scripting"]):
+    if len(given) != 1 or "tools" not in given[0]:
         return []
     if last_word(next(iter(call.arguments))) in ("command", "cmd"):
         return []

@@ -21,7 +21,9 @@ _COMPARISON = re.compile(
     r"\s*(?:(?P<sign>[<>]=?|[=!]=|=|[≤≥])\s*(?P<number>[-+]?[$€£]?\d[\d,_.]*)\s*\w*|\d+\s*\.\.\s*\d+)\s*"
 )
 _SIGNS = {"=": "==", "≤": "<=", "≥": ">="}
-_TOOL_NAMED = re.compile(r"""\btool\s*(?:[=!]=\s*["']([^"'\\]+)["']|in\s*\[([^\]]*)\])""")
+_TOOL_NAMED = re.compile(
+    r"""\b(?:tool\s*[=!]=|count_calls\()\s*["']([^"'\\]+)["']|\btool\s+in\s*\[([^\]]*)\]"""
+)
 
 
 def comparisons(policy: Policy) -> list[str]:

@@ -26,6 +26,7 @@ from sayso.guards.table import Patterns, Table, matches
 from sayso.guards.tenants import laid_over
 
 _PACKAGED = ("coding",)
+_MOST_TOOLS = 1000
 
 
 _Risk = Annotated[float, Field(strict=True, ge=0, le=1)]
@@ -177,10 +178,19 @@ class Policy(_Thresholds):
     def _rule_names(self) -> list[str]:
         return [rule.name or f"#{number}" for number, rule in enumerate(self.rules, 1)]
 
-    def rules_for(self, tool: str | None = None) -> dict[str, Rule]:
+    def rules_for(self, tool: str | None = None) -> Mapping[str, Rule]:
         """The rules that cover a tool, or all of them, by name. One with no name goes by its number."""
-        named = zip(self._rule_names, self.rules, strict=True)
-        return {name: rule for name, rule in named if tool is None or matches(tool, rule.tools)}
+        if (found := self._rules_by_tool.get(tool)) is None:
+            named = zip(self._rule_names, self.rules, strict=True)
+            found = {name: rule for name, rule in named if tool is None or matches(tool, rule.tools)}
+            # A model can make up any number of names.
+            if len(self._rules_by_tool) < _MOST_TOOLS:
+                self._rules_by_tool[tool] = found
+        return found
+
+    @cached_property
+    def _rules_by_tool(self) -> dict[str | None, Mapping[str, Rule]]:
+        return {}
 
     def for_tool(self, name: str) -> ToolPolicy:
         """The tool's settings. Its own table wins over a pattern's, and a longer pattern over a shorter."""

@@ -1,6 +1,7 @@
 """The policy's rules, on the score's verdict. Their order does not matter: the gravest that holds decides."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from sayso.core import Identity, ToolCall
@@ -8,8 +9,8 @@ from sayso.core.decision import gravity
 from sayso.guards.action.verdict import Verdict
 from sayso.guards.base import errored
 from sayso.guards.policy import Policy
-from sayso.guards.rules.expressions import EvaluationError, compiled
-from sayso.guards.rules.scope import call_scope, calls_before, sources_of
+from sayso.guards.rules.expressions import EvaluationError, compiled, together
+from sayso.guards.rules.scope import Past, call_scope
 from sayso.guards.rules.settings import Rule
 from sayso.provenance.sources.context import Context
 
@@ -26,21 +27,24 @@ def ruled(
     if not (rules := policy.rules_for(call.name)):
         return verdict
 
-    def fields() -> set[str]:
-        return {name for rule in rules.values() if rule.when for name in compiled(rule.when).selected}
-
-    risk = verdict.decision.risk
+    conditions = together(tuple(rule.when or "true" for rule in rules.values()))
+    risk, past = verdict.decision.risk, Past(policy, context, call, beside, compiled(conditions))
     scope = call_scope(
         call,
         identity,
         risk=lambda: risk,
-        calls=lambda: calls_before(context, call, beside, fields()),
-        sources=lambda: sources_of(context, policy, fields()),
+        calls=past.calls,
+        sources=past.sources,
+        count_calls=lambda: past.count_calls,
     )
+    # Nearly always none holds. Otherwise they are taken one by one, to tell which holds and which fails.
+    with suppress(EvaluationError):
+        if all(value is False for value in scope.value_of(conditions)):
+            return verdict
     holding, failure = [], None
     for name, rule in rules.items():
         try:
-            if rule.when is None or scope.holds(rule.when):
+            if scope.holds(rule.when or "true"):
                 holding.append((name, rule))
         except EvaluationError as error:
             failure = failure or replace(

@@ -45,6 +45,8 @@ class Expression:
     variables: frozenset[str]
     functions: frozenset[str]
     selected: frozenset[str]
+    counted: frozenset[str]
+    """The names that it does more with than ask whether any or all of their items are so."""
 
     def fields_of(self, variable: str) -> list[str]:
         """What it plainly selects from a variable, as `amount` in `args.amount`."""
@@ -61,8 +63,6 @@ def compiled(source: str) -> Expression:
     """Raises ValueError if the text is not CEL."""
     import cel
 
-    if len(source) > MAX_CHARS:
-        raise ValueError(f"it is longer than {MAX_CHARS:,} characters; split it into several rules")
     try:
         program = cel.compile(source)
     except ValueError as error:
@@ -74,15 +74,24 @@ def compiled(source: str) -> Expression:
         frozenset(program.variables()) - {*_BOUND.findall(source), *_TYPES},
         frozenset(name for name in program.functions() if name[0].isalpha()),
         frozenset(re.findall(r"""[."']\s*(\w+)""", source)),
+        frozenset(re.findall(r"\b(\w+)\b(?!\s*\.\s*(?:exists|all)\s*\()", source)),
     )
 
 
-def checked(source: str, variables: Collection[str]) -> str:
+@lru_cache(maxsize=1024)
+def together(sources: tuple[str, ...]) -> str:
+    """One expression for the list of their values, since a trip into the library costs more than most do."""
+    return "[" + ",".join(f"{source}\n" for source in sources) + "]"
+
+
+def checked(source: str, variables: Collection[str], functions: Collection[str] = ()) -> str:
     """The source, if each name in it means something. A misspelt one would fail only when a call came."""
+    if len(source) > MAX_CHARS:
+        raise ValueError(f"it is longer than {MAX_CHARS:,} characters; split it into several rules")
     expression = compiled(source)
     known: list[tuple[str, Iterable[str], Collection[str]]] = [
         ("variable", expression.variables, variables),
-        ("function", expression.functions, [*_functions(), *_BUILT_IN]),
+        ("function", expression.functions, [*functions, *_functions(), *_BUILT_IN]),
         ("field of `user`", expression.fields_of("user"), USER_FIELDS),
     ]
     for kind, used, choices in known:
@@ -120,16 +129,16 @@ class Scope:
         raise EvaluationError("its condition gives neither true nor false; compare the value with something")
 
     def _give(self, name: str) -> None:
-        if name in self._makers:
-            value = self._makers[name]()
+        value = self._makers[name]() if name in self._makers else _functions().get(name)
+        if callable(value):
+            self._context.add_function(name, value)
+        elif value is not None:
             try:
                 self._context.add_variable(name, value)
             except ValueError:
                 # Half a surrogate pair in one old message must not fail every later call.
                 text = json.dumps(value, ensure_ascii=False).encode(errors="replace")
                 self._context.add_variable(name, json.loads(text))
-        elif function := _functions().get(name):
-            self._context.add_function(name, function)
         self._given.add(name)
 
 

@@ -1,52 +1,91 @@
-"""What a rule can see of a call and of its conversation."""
+"""What a rule can see of a call and of its conversation.
 
-from collections.abc import Collection, Iterator, Sequence
+Handing items to the library is most of a rule's cost, so each has only the fields that the rules ask for.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from sayso.core import Identity, ToolCall
 from sayso.core.refusals import REFUSED
-from sayso.effects.inner import inner_calls
+from sayso.effects.inner import inner_calls, runs_scripts
 from sayso.guards.policy import Policy
-from sayso.guards.rules.expressions import Scope, user_of
+from sayso.guards.rules.expressions import Expression, Scope, user_of
+from sayso.guards.table import matches
+from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.context import Context
 
+_NO_CALL = ToolCall("", "")
 
-def call_scope(call: ToolCall, identity: Identity, **more: Any) -> Scope:
-    """`tool`, `args` and `user`, and the variables that the functions in `more` make."""
+
+def call_scope(call: ToolCall, identity: Identity, **more: Callable[[], Any]) -> Scope:
+    """`tool`, `args` and `user`, and what the functions in `more` make."""
     own = {"tool": lambda: call.name, "args": lambda: dict(call.arguments), "user": lambda: user_of(identity)}
     return Scope(own | more)
 
 
-def calls_before(
-    context: Context, call: ToolCall, beside: Sequence[ToolCall], fields: Collection[str]
-) -> list[dict[str, Any]]:
-    """`calls`: those before this one that were not refused. One of the same turn may yet run, and counts.
+@dataclass
+class Past:
+    """What came before a call. `beside` are the calls that its script makes first."""
 
-    `beside` are those that the same script makes first. An item has only the `fields` that rules name.
-    """
-    refused = {r.call.id for r in context.results.items if r.call and r.document.text.startswith(REFUSED)}
-    earlier = [one for made in context.calls_before(call) if made.id not in refused for one in _opened(made)]
-    return [_item(made, fields) for made in (*earlier, *beside)]
+    policy: Policy
+    context: Context
+    call: ToolCall
+    beside: Sequence[ToolCall]
+    asked: Expression
+
+    def calls(self) -> list[dict[str, Any]]:
+        """The earlier calls."""
+        return [self._item(call) for call in self._needed("calls", self._earlier)]
+
+    def count_calls(self, pattern: str) -> int:
+        """How many of the earlier calls were to tools that match."""
+        return sum(count for name, count in self._counts.items() if matches(name, [pattern]))
+
+    def sources(self) -> list[dict[str, Any]]:
+        """The results that the agent has read. A refusal counts, as a result could pose as one."""
+        results = self.context.results.items
+        if "text" in self.asked.selected:
+            return [
+                self._source(call) | {"text": result.document.text}
+                for result in results
+                for call in _opened([result.call or _NO_CALL])
+            ]
+        calls = _opened([result.call or _NO_CALL for result in results])
+        return [self._source(call) for call in self._needed("sources", calls)]
+
+    @cached_property
+    def _earlier(self) -> list[ToolCall]:
+        """Those that were not refused. One of the same turn may yet run, and counts."""
+        results = self.context.results.items
+        refused = {
+            result.call.id for result in results if result.call and result.document.text.startswith(REFUSED)
+        }
+        made = self.context.calls_before(self.call)
+        return [*_opened([call for call in made if call.id not in refused]), *self.beside]
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter([call.name for call in self._earlier])
+
+    def _needed(self, name: str, calls: list[ToolCall]) -> list[ToolCall]:
+        """Repeats tell `exists` and `all` nothing."""
+        if name in self.asked.counted or "args" in self.asked.selected:
+            return calls
+        return list({call.name: call for call in calls}.values())
+
+    def _source(self, call: ToolCall) -> dict[str, Any]:
+        is_trusted = "trusted" in self.asked.selected and self.policy.for_tool(call.name).trusted is True
+        return self._item(call) | {"trusted": is_trusted and bool(call.name)}
+
+    def _item(self, call: ToolCall) -> dict[str, Any]:
+        return {"tool": call.name} | ({"args": dict(call.arguments)} if "args" in self.asked.selected else {})
 
 
-def sources_of(context: Context, policy: Policy, fields: Collection[str]) -> list[dict[str, Any]]:
-    """`sources`: the results that the agent has read. A refusal counts, as a result could pose as one."""
-    found = []
-    for result in context.results.items:
-        for call in _opened(result.call) if result.call else [ToolCall("", "")]:
-            item = _item(call, fields)
-            if "trusted" in fields:
-                item["trusted"] = bool(call.name) and policy.for_tool(call.name).trusted is True
-            if "text" in fields:
-                item["text"] = result.document.text
-            found.append(item)
-    return found
-
-
-def _opened(call: ToolCall) -> Iterator[ToolCall]:
-    yield call
-    yield from inner_calls(call)
-
-
-def _item(call: ToolCall, fields: Collection[str]) -> dict[str, Any]:
-    return {"tool": call.name, "args": dict(call.arguments)} if "args" in fields else {"tool": call.name}
+def _opened(calls: list[ToolCall]) -> list[ToolCall]:
+    """Each call, followed by those that its script makes."""
+    if not any(map(runs_scripts, {call.name for call in calls})):
+        return calls
+    return [one for call in calls for one in (call, *inner_calls(call))]

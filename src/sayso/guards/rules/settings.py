@@ -12,6 +12,7 @@ from sayso.guards.table import Patterns, Table
 
 OF_THE_CALL = ("tool", "args", "user")
 OF_THE_PAST = ("sources", "calls", "risk")
+_COUNT = "count_calls"
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _WINDOW = re.compile(r"([1-9]\d{0,5}) ?([smhdw])")
@@ -26,7 +27,9 @@ def _window(text: str) -> str:
 _Name = Annotated[StrictStr, Field(min_length=1, max_length=100)]
 _Tools = Annotated[Patterns, Field(min_length=1)]
 _OnCall = Annotated[StrictStr, AfterValidator(partial(checked, variables=OF_THE_CALL))]
-_OnAll = Annotated[StrictStr, AfterValidator(partial(checked, variables=OF_THE_CALL + OF_THE_PAST))]
+_OnAll = Annotated[
+    StrictStr, AfterValidator(partial(checked, variables=OF_THE_CALL + OF_THE_PAST, functions=[_COUNT]))
+]
 
 
 class Rule(Table):
@@ -41,7 +44,8 @@ class Rule(Table):
     @property
     def reads_the_past(self) -> bool:
         """Its condition depends on the conversation."""
-        return self.when is not None and not compiled(self.when).variables.isdisjoint(OF_THE_PAST)
+        condition = compiled(self.when or "true")
+        return _COUNT in condition.functions or not condition.variables.isdisjoint(OF_THE_PAST)
 
 
 class Limit(Table):
