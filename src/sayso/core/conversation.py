@@ -26,6 +26,8 @@ class Message:
 
     `breaks` are the places in a user's text at which a further content part began. `state` is opaque:
     what the model that wrote this turn wants back with it, such as its reasoning. No guard reads it.
+    `inherited` are calls of this turn that another trace holds, such as the one that this one forked from.
+    They explain their results, and are not judged again.
     """
 
     role: Role
@@ -34,6 +36,7 @@ class Message:
     call_id: str | None = None
     breaks: tuple[int, ...] = field(default=(), compare=False, repr=False)
     state: str = field(default="", compare=False, repr=False, kw_only=True)
+    inherited: tuple[ToolCall, ...] = field(default=(), repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ class Trace:
     """A recorded conversation. `group` names its task, and `labels` maps call ids to verdicts.
 
     Where the log says so, `identity` is whom the agent acted for, `times` maps call ids to Unix seconds,
-    and `folder` is where a coding agent's session began.
+    `folder` is where a coding agent's session began, and `folders` maps call ids to where its shell stood.
     """
 
     id: str
@@ -67,3 +70,4 @@ class Trace:
     identity: Identity = field(default=NOBODY, kw_only=True)
     times: Mapping[str, float] = field(default_factory=dict, kw_only=True)
     folder: str | None = field(default=None, kw_only=True)
+    folders: Mapping[str, str] = field(default_factory=dict, kw_only=True)

@@ -19,7 +19,7 @@ from sayso.guards.action.engine import calls_of, new_context
 from sayso.guards.base import Files, errored, said, twice, unrecorded
 from sayso.guards.checks import CHECKS, combine, is_final
 from sayso.guards.needs import GUARDS, prepare
-from sayso.guards.placing import placed
+from sayso.guards.placing import moved, placed
 from sayso.guards.policy import Policy
 from sayso.guards.rules.limits import costs_of, limited, tally_of
 from sayso.provenance.sources.cache import IndexCache
@@ -114,6 +114,7 @@ class Guard:
         judge = copy.copy(caller)
         judge.policy = placed(caller.policy, trace)
         for count, context, call in calls_of(trace, self._cache, judge.policy):
+            judge.policy = moved(judge.policy, trace, call)
             decision = _finish(judge._judge(context, call, tools, trace.id))
             decision = decision if decision.trace == trace.id else replace(decision, trace=trace.id)
             yield caller._kept(decision, islice(trace.messages, count), trace.tools)

@@ -249,11 +249,12 @@ class Context:
         index, self._count = self._count, self._count + 1
         self._open_calls = self._open_calls + len(message.calls) if message.role == "assistant" else 0
         if message.role == "assistant":
-            for call in message.calls:
+            calls = message.inherited + tuple(message.calls)
+            for call in calls:
                 self._calls[call.id] = call
-            self._made += message.calls
+            self._made += calls
             # A "yes" answers the agent's last words to the user, and nothing that it said between calls.
-            self._unanswered = (index, message.text) if message.text and not message.calls else None
+            self._unanswered = (index, message.text) if message.text and not calls else None
         elif message.role == "tool":
             self._add_result(index, message)
         elif message.role == "system":
