@@ -8,8 +8,9 @@ import pytest
 
 from sayso.core import InputError
 from sayso.formats import pieces, read_traces
+from sayso.formats.gathering import gather
 from sayso.formats.limits import MAX_BROKEN_RUN, MAX_RECORD_DEPTH
-from sayso.formats.pieces import Lines, read_pieces, traces_in
+from sayso.formats.pieces import Lines, traces_in
 
 MESSAGE = '{"role": "user", "content": "Hi"}'
 TRACE = f'{{"messages": [{MESSAGE}]}}'
@@ -30,7 +31,7 @@ def compare(path, text):
     path.write_text(text, encoding="utf-8")
     whole = plain(read_traces(path))
     for unparsed in (False, True):
-        sent = [pickle.loads(pickle.dumps(piece)) for piece in read_pieces(path, unparsed=unparsed)]
+        sent = [pickle.loads(pickle.dumps(piece)) for _, piece in gather([path], unparsed=unparsed)]
         assert plain(item for piece in sent for item in traces_in(piece, labels=True)) == whole, text
     return sum(piece.text.count("\n") for piece in sent if isinstance(piece, Lines))
 

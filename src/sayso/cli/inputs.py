@@ -1,10 +1,10 @@
 """The traces that a command was given, and where they are worked on."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
@@ -13,8 +13,8 @@ import typer
 from sayso.cli.flags import flag
 from sayso.cli.output import Output
 from sayso.core import InputError, Trace
-from sayso.formats import list_files, read_traces
 from sayso.formats.files import display_name
+from sayso.formats.signs import Sign, has_calls
 from sayso.reports.text import counted
 
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 # The arguments of `build_model`, from which a worker builds its own.
 ModelArguments = tuple[str | None, str | None, float | None, Path | None]
-# A file's number and name. The same file may be given twice.
-_File = tuple[int, str]
 
 JobsOption = Annotated[
     str | None, typer.Option("--jobs", metavar="N", help="Work in N processes; 0 or auto for every core.")
@@ -74,18 +72,37 @@ def portable(policy: "Policy") -> "Policy":
     return policy
 
 
-class Inputs:
-    """Yields each trace with its file's name. What cannot be read is reported and counted in `errors`."""
+class _Done(NamedTuple):
+    """What is left of a trace once it has been worked on."""
 
-    def __init__(self, paths: Sequence[str], output: Output, *, labels: bool) -> None:
+    result: Any
+    has_calls: bool
+    is_session: bool
+
+
+class Inputs:
+    """Yields each trace with its file's name. What cannot be read is reported and counted in `errors`.
+
+    So is an input that has no call but looks as if it should. Given the `policy`, it says if that is the
+    wrong one for a coding agent's sessions.
+    """
+
+    def __init__(
+        self, paths: Sequence[str], output: Output, *, labels: bool, policy: "Policy | None" = None
+    ) -> None:
         self._paths = paths
         self._output = output
         self._labels = labels
+        self._suits_sessions = policy is None or policy.project.routine
+        self._errors_by_file: Counter[str] = Counter()
+        self._files_with_calls: set[str] = set()
+        self._signs: dict[str, Sign] = {}
+        self._sessions = 0
         self.traces = 0
         self.errors = 0
 
     def __iter__(self) -> Iterator[tuple[str, Trace]]:
-        return self._reported(self._read(partial(read_traces, labels=self._labels)))
+        return self.results(_same, lambda: _same, None, slow=False)
 
     def results(
         self,
@@ -99,63 +116,104 @@ class Inputs:
 
         `slow` work, as with a model, is dealt out a trace at a time.
         """
+        from sayso.formats.gathering import gather
+
+        # With workers this runs ahead on another thread, so errors wait their turn in the stream.
+        pieces = gather(self._paths, unparsed=workers is not None and not slow)
         if workers is None:
-            yield from ((name, work(trace)) for name, trace in self)
-            return
-        from sayso.formats.pieces import read_pieces
-
-        pieces = self._read(partial(read_pieces, unparsed=not slow))
-        batch = 1 if slow else _PIECES_A_BATCH
-        with closing(workers.spread(partial(_on_pieces, build, self._labels), pieces, batch)) as results:
-            yield from self._reported(results)
-
-    def _read(self, read: Callable[[str], Iterable[T]]) -> Iterator[tuple[_File, T | InputError]]:
-        """With workers this runs ahead on another thread, so errors wait their turn in the stream."""
-        for number, file in enumerate(self._files()):
-            if isinstance(file, InputError):
-                yield (number, ""), file
-            else:
-                source = number, display_name(file)
-                yield from ((source, item) for item in read(file))
-
-    def _files(self) -> Iterator[str | InputError]:
-        for path in self._paths:
-            try:
-                yield from list_files(path)
-            except InputError as error:
-                yield error
-
-    def _reported(self, stream: Iterable[tuple[_File, T | InputError]]) -> Iterator[tuple[str, T]]:
+            done = _worked(work, self._labels, pieces)
+        else:
+            done = workers.spread(
+                partial(_on_pieces, build, self._labels), pieces, 1 if slow else _PIECES_A_BATCH
+            )
         try:
-            for (_, name), items in groupby(stream, itemgetter(0)):
-                yield from self._report_file(name, (item for _, item in items))
+            with closing(done):
+                for file, item in done:
+                    if self._take(file, item):
+                        yield file, item.result
         finally:
             self._output.clear_progress()
+        self._close()
 
-    def _report_file(self, name: str, items: Iterable[T | InputError]) -> Iterator[tuple[str, T]]:
-        before = self.errors
-        for item in items:
-            if not isinstance(item, InputError):
-                self.traces += 1
-                self._output.progress(f"Checking trace {self.traces:,}")
-                yield name, item
+    def _take(self, file: str, item: _Done | Sign | InputError) -> bool:
+        """Count an item, and say whether it has a result."""
+        if isinstance(item, InputError):
+            self._report(file, item)
+        elif isinstance(item, Sign):
+            if file not in self._signs or item.is_sure > self._signs[file].is_sure:
+                self._signs[file] = item
+        else:
+            self.traces += 1
+            self._sessions += item.is_session
+            if item.has_calls:
+                self._files_with_calls.add(file)
+            self._output.progress(f"Checking trace {self.traces:,}")
+        return isinstance(item, _Done)
+
+    def _report(self, file: str, error: InputError) -> None:
+        self.errors += 1
+        self._errors_by_file[file] += 1
+        if self._errors_by_file[file] <= _MAX_ERRORS_A_FILE:
+            self._output.error(error)
+
+    def _close(self) -> None:
+        for file, count in self._errors_by_file.items():
+            if count > _MAX_ERRORS_A_FILE:
+                self._output.error(f"{file}: and {counted(count - _MAX_ERRORS_A_FILE, 'more error')}")
+        self._report_signs()
+        if not self._files_with_calls and not self.errors:
+            self._output.note(
+                f"No tool call was found in {counted(self.traces, 'trace')}, so nothing was judged."
+            )
+        if self._sessions and not self._suits_sessions:
+            self._output.note(
+                "These are a coding agent's sessions. Add `--policy coding`, under which routine work "
+                "inside a project needs no request."
+            )
+
+    def _report_signs(self) -> None:
+        """Beside real calls, a chat about commands is no error. A whole input of calls that were not read is."""
+        with_calls = {
+            os.fspath(folder)
+            for file in self._files_with_calls
+            for folder in (Path(file), *Path(file).parents)
+        }
+        for name in dict.fromkeys(map(display_name, self._paths)):
+            if os.fspath(Path(name)) in with_calls:
                 continue
-            self.errors += 1
-            if self.errors - before <= _MAX_ERRORS_A_FILE:
-                self._output.error(item)
-        if (unreported := self.errors - before - _MAX_ERRORS_A_FILE) > 0:
-            self._output.error(f"{name}: and {counted(unreported, 'more error')}")
+            found = [self._signs[name]] if name in self._signs else self._signs_under(name)
+            sign = max(found, key=lambda sign: sign.is_sure, default=None)
+            if sign and (sign.is_sure or not self._files_with_calls):
+                self.errors += 1
+                self._output.error(f"{sign.place}: no tool call was found, but {sign.problem}")
+
+    def _signs_under(self, folder: str) -> list[Sign]:
+        if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir can raise)
+            return []
+        return [sign for file, sign in self._signs.items() if Path(file).is_relative_to(folder)]
+
+
+def _same(trace: Trace) -> Trace:
+    return trace
 
 
 def _on_pieces(
     build: Callable[[], Callable[[Trace], Any]], labels: bool
-) -> Callable[[Iterable[tuple[_File, "Piece"]]], Iterator[tuple[_File, Any]]]:
+) -> Callable[[Iterable[tuple[str, "Piece"]]], Iterator[tuple[str, Any]]]:
     """A worker's part: parse, then work."""
+    return partial(_worked, build(), labels)
+
+
+def _worked(
+    work: Callable[[Trace], Any], labels: bool, pieces: Iterable[tuple[str, "Piece"]]
+) -> Generator[tuple[str, Any], None, None]:
     from sayso.formats.pieces import traces_in
 
-    work = build()
-    return lambda pieces: (
-        (file, work(item) if isinstance(item, Trace) else item)
-        for file, piece in pieces
-        for item in traces_in(piece, labels=labels)
-    )
+    for file, piece in pieces:
+        for item in traces_in(piece, labels=labels):
+            yield (
+                file,
+                _Done(work(item), has_calls(item), item.folder is not None)
+                if isinstance(item, Trace)
+                else item,
+            )

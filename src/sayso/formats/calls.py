@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from sayso.core import InputError, ToolCall
+from sayso.formats.dialects.parts import rewrite
 from sayso.formats.limits import MAX_ARGUMENT_DEPTH, MAX_RECORD_CHARS
 from sayso.formats.values import (
     Fields,
@@ -41,6 +42,8 @@ def to_call(raw: Any) -> ToolCall:
     kind = name_of(fields.get("type"), "a call's type")
     if kind == "invalid_tool_call":
         return invalid_call(fields)
+    if inner := _rewritten_call(fields, kind):
+        return to_call(inner)
     name, arguments = _name_and_arguments(fields, kind)
     if not name or not isinstance(name, str):
         raise InputError("a tool call has no name; give it `function.name` or `name`")
@@ -60,6 +63,14 @@ def invalid_call(raw: Any) -> ToolCall:
         reason = str(error)
     name = name_of(fields.get("name"), "a call's name") or "unknown"
     return ToolCall(name_of(fields.get("id"), "a call's id"), name, malformed=reason)
+
+
+def _rewritten_call(fields: Fields, kind: str) -> Fields | None:
+    """The call in a part of Gemini's, Bedrock's or Vercel's, or in the inside of such a part."""
+    if fields.get("function") is not None:
+        return None
+    part = {"toolUse": fields} if "toolUseId" in fields else fields
+    return next((block for block in rewrite(part, kind) or () if block["type"] == "tool_use"), None)
 
 
 def _name_and_arguments(fields: Fields, kind: str) -> tuple[Any, Any]:

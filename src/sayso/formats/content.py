@@ -6,6 +6,7 @@ from typing import Any
 
 from sayso.core import InputError, ToolCall
 from sayso.formats.calls import RESULT_KEYS, is_call_type, to_call
+from sayso.formats.dialects.parts import rewrite
 from sayso.formats.values import Fields, describe, fields_of, first_of, json_text, name_of, require_fields
 
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal"})
@@ -53,6 +54,8 @@ def _read_part(fields: Fields) -> Iterator[Part]:
         kind = name_of(fields.get("type"), "a content part's type")
     if kind in _TEXT or (not kind and fields.keys() == {"text"}):
         yield _words(fields)
+    elif (blocks := rewrite(fields, kind)) is not None:
+        yield from read_parts(blocks)
     elif not kind:
         raise InputError('a content part has no `type`; write text as {"type": "text", "text": ...}')
     elif kind in _DOCUMENTS:

@@ -68,13 +68,16 @@ class Cursor:
                 return
         self.move_to(newline + 1)
 
-    def parse(self, *, one_line: bool) -> tuple[Any, int]:
-        """The value here and where it ends, without moving. Raises what the JSON parser raises."""
+    def parse(self, *, one_line: bool, limit: int | None = None) -> tuple[Any, int]:
+        """The value here and where it ends, without moving. Raises what the JSON parser raises.
+
+        With a `limit`, a value that needs more text than that to be read is too large.
+        """
         while True:
             try:
                 value, end = _DECODER.raw_decode(self.text, self.position)
             except json.JSONDecodeError as error:
-                if not self._read_past(error, one_line):
+                if not self._read_past(error, one_line, min(limit or MAX_RECORD_CHARS, MAX_RECORD_CHARS)):
                     raise
                 continue
             if end - self.position > MAX_RECORD_CHARS:
@@ -86,16 +89,16 @@ class Cursor:
                 raise json.JSONDecodeError("Unexpected end of line", self.text, newline)
             return value, end
 
-    def _read_past(self, error: json.JSONDecodeError, one_line: bool) -> bool:
+    def _read_past(self, error: json.JSONDecodeError, one_line: bool, limit: int) -> bool:
         """Read on if the error may only mean that the rest of the value has not been read yet."""
         at_end = error.pos > len(self.text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
         if not at_end or (one_line and self.text.find("\n", self.position) >= 0):
             return False
         held = len(self.text) - self.position
-        if held > MAX_RECORD_CHARS:
+        if held > limit:
             raise TooLargeError
         # Parsing starts over each time, so growing by a factor keeps the total work linear.
-        return self._read(min(3 * held, MAX_RECORD_CHARS + 1 - held), stop_at_newline=one_line)
+        return self._read(min(3 * held, limit + 1 - held), stop_at_newline=one_line)
 
     def _read(self, wanted: int = 1, *, stop_at_newline: bool = False) -> bool:
         pieces: list[str] = []

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 
 from sayso.core import InputError, Trace
 from sayso.formats.cursor import Cursor
+from sayso.formats.envelopes import EnvelopeReader
 from sayso.formats.files import PathLike, display_name, read_chunks
 from sayso.formats.limits import MAX_BROKEN_RUN
+from sayso.formats.logs.makers import maker_of
 from sayso.formats.messages import looks_like_message
-from sayso.formats.readers import NO_TRACES, to_traces
 from sayso.formats.records import Reader, Record, is_too_deep, until_hopeless
+from sayso.formats.signs import Sign, has_calls, sign_in
+from sayso.formats.traces import to_trace
 
+NO_TRACES = 'no traces here; write each as {"messages": [...]}'
 # Too few lines, and too short, to hold a run of broken records on which the reader would give up.
 _MAX_LINES = MAX_BROKEN_RUN // 4
 _MAX_CHARS = 128 * 1024
@@ -27,27 +31,36 @@ class Lines:
     text: str
 
 
-Piece = Lines | Record | InputError
+Piece = Lines | Record | Trace | Sign | InputError
 
 
-def read_pieces(file: PathLike, *, unparsed: bool = True) -> Iterator[Piece]:
-    """What `read_traces` would read of one file. Without `unparsed`, each piece is one record.
-
-    Only JSON Lines can be cut without parsing it. Arrays and indented JSON are parsed here.
-    """
-    name, cursor = display_name(file), Cursor(read_chunks(file))
-    reader = (_Cutter if unparsed else Reader)(name, cursor, looks_like_message)
-    empty = True
-    for piece in until_hopeless(reader.records(goes_on=True), name, cursor):
-        empty = False
-        yield piece
-    if empty:
-        yield InputError(f"{name}: {NO_TRACES}")
+def traces_in(piece: Piece, *, labels: bool) -> Iterator[Trace | InputError | Sign]:
+    """The traces in a piece. One that has no call is followed by any sign that it should have."""
+    for item in _parse(piece) if isinstance(piece, Lines) else [piece]:
+        if isinstance(item, Sign | InputError):
+            yield item
+            continue
+        trace = item if isinstance(item, Trace) else _trace(item, labels)
+        yield trace
+        if isinstance(trace, Trace) and not has_calls(trace):
+            source = (item.place, item.value) if isinstance(item, Record) else (f"trace {trace.id}", None)
+            yield from filter(None, [sign_in(trace, *source)])
 
 
-def traces_in(piece: Piece, *, labels: bool) -> Iterator[Trace | InputError]:
-    """What `read_traces` yields for this part of the file."""
-    return to_traces(_parse(piece) if isinstance(piece, Lines) else [piece], labels=labels)
+def _trace(record: Record, labels: bool) -> Trace | InputError:
+    # Lines that a worker parses cannot join the rows of a log, so none that follow a plain trace do.
+    if (
+        isinstance(record.value, dict)
+        and "messages" not in record.value
+        and (maker := maker_of(record.value))
+    ):
+        return InputError(
+            f"{record.place}: this {maker.name} is among plain traces; give its log a file of its own"
+        )
+    try:
+        return to_trace(record.value, record.place, labels=labels)
+    except InputError as error:
+        return InputError(f"{record.place}: {error}")
 
 
 def _parse(lines: Lines) -> Iterator[Record | InputError]:
@@ -58,25 +71,41 @@ def _parse(lines: Lines) -> Iterator[Record | InputError]:
     return reader.records(goes_on=True)
 
 
-class _Cutter(Reader):
-    """Passes over lines that stand between two sound records. There the reader's state is known."""
+class Cutter(EnvelopeReader):
+    """A file's records. Once it `cuts`, it passes over the lines that stand between two sound records.
 
+    There the reader's state is known. Arrays and indented JSON cannot be cut without parsing them.
+    """
+
+    cuts = False
     _in_array = False
+
+    def __init__(self, file: PathLike) -> None:
+        super().__init__(display_name(file), Cursor(read_chunks(file)), looks_like_message)
+
+    def pieces(self) -> Iterator[Piece]:
+        """Each record, run of lines or error, to the end of the file."""
+        return until_hopeless(self.records(goes_on=True), self._name, self._cursor)
 
     def records(self, goes_on: bool) -> Iterator[Piece]:  # type: ignore[override]
         cursor = self._cursor
         for record in super().records(goes_on):
             yield record
-            if not self._one_a_line or self._in_array or isinstance(record, InputError):
+            if (
+                not (self.cuts and self._one_a_line)
+                or self._in_array
+                or self._depth
+                or isinstance(record, InputError)
+            ):
                 continue
             while cursor.peek() and cursor.line > self._last_line and (end := self._cut()):
                 yield Lines(self._name, cursor.line, cursor.column, cursor.text[cursor.position : end])
                 cursor.move_to(end)
 
     def _array(self, line: int) -> Iterator[Record | InputError]:
-        self._in_array = True
+        was_in_array, self._in_array = self._in_array, True
         yield from super()._array(line)
-        self._in_array = False
+        self._in_array = was_in_array
 
     def _cut(self) -> int | None:
         """The end of the next lines, if the last of them is sound. It never waits for more of a pipe."""

@@ -13,7 +13,8 @@ from sayso.formats.limits import MAX_BROKEN_RUN, MAX_RECORD_CHARS, MAX_RECORD_DE
 
 T = TypeVar("T")
 
-_CUT_OFF = "not valid JSON: it ends in the middle of a record; complete or remove it"
+CUT_OFF = "not valid JSON: it ends in the middle of a record; complete or remove it"
+_REST_LOST = " (the rest of the line was not read)"
 _TOO_DEEP = f"nested more than {MAX_RECORD_DEPTH} levels deep; flatten it"
 _TOO_LARGE = f"this record is larger than {MAX_RECORD_CHARS >> 20} MB; split or shorten it"
 
@@ -84,7 +85,7 @@ class Reader:
             if first == "[":
                 yield from self._array(line)
             else:
-                yield self._record(line)
+                yield from self._values(line)
             self._one_a_line |= goes_on and cursor.line == line
 
     def _array(self, line: int) -> Iterator[Record | InputError]:
@@ -99,12 +100,12 @@ class Reader:
                 yield self._error(line, "the array that starts here is never closed; end it with ]")
                 return
             on_first_line = cursor.line == line
-            item = self._record(cursor.line, in_array=True)
-            if on_first_line and isinstance(item, InputError) and cursor.line > line:
-                # An array on one line, or a stray line such as "[INFO] started": either ends here.
-                yield InputError(f"{item} (the rest of the line was not read)")
-                return
-            yield item
+            for item in self._values(cursor.line, in_array=True):
+                if on_first_line and isinstance(item, InputError) and cursor.line > line:
+                    # An array on one line, or a stray line such as "[INFO] started": either ends here.
+                    yield InputError(str(item).removesuffix(_REST_LOST) + _REST_LOST)
+                    return
+                yield item
             if cursor.peek() == ",":
                 cursor.move_to(cursor.position + 1)
         cursor.move_to(cursor.position + 1)
@@ -115,12 +116,18 @@ class Reader:
         except (ValueError, RecursionError):
             return False
 
-    def _record(self, line: int, *, in_array: bool = False) -> Record | InputError:
+    def _values(self, line: int, *, in_array: bool = False) -> Iterator[Record | InputError]:
+        """The records in the value that starts here."""
+        yield self._record(line, in_array=in_array)
+
+    def _record(
+        self, line: int, *, in_array: bool = False, parsed: tuple[Any, int] | None = None
+    ) -> Record | InputError:
         cursor = self._cursor
         place = f"{self._name}:{line}" + (f":{cursor.column + 1}" if line == self._last_line else "")
         self._last_line = line
         try:
-            value, end = cursor.parse(one_line=self._one_a_line)
+            value, end = parsed or cursor.parse(one_line=self._one_a_line)
         except (ValueError, RecursionError) as error:
             return self._recover(error, in_array)
         cursor.move_to(end)
@@ -136,7 +143,7 @@ class Reader:
         if not self._one_a_line and opens and self._continues(column):
             self._skip_to_sibling(column, in_array)
             return self._error(error_line, problem)
-        return self._error(line, _CUT_OFF if error_line > line else problem)
+        return self._error(line, CUT_OFF if error_line > line else problem)
 
     def _explain(self, error: Exception) -> tuple[int, str]:
         cursor = self._cursor
@@ -148,7 +155,7 @@ class Reader:
         if found == UNDECODABLE:
             return line, UNDECODABLE_CURE
         if found in ("", "\n") or error.msg.startswith("Unterminated"):
-            return line, _CUT_OFF
+            return line, CUT_OFF
         if error.pos == cursor.position:
             start = cursor.text[error.pos : error.pos + 30].partition("\n")[0]
             return line, f"{start!r} is not JSON; remove comments, fences and other text around the records"

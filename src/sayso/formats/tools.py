@@ -1,13 +1,30 @@
 """Tool definitions, from any format."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from sayso.core import InputError, Tool
-from sayso.formats.values import Fields, fields_of, first_of, name_of, require_fields, require_list
+from sayso.formats.values import (
+    Fields,
+    dig,
+    fields_of,
+    first_of,
+    name_of,
+    require_fields,
+    require_list,
+    table,
+)
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "params_json_schema")
+_SCHEMA_KEYS = (
+    *("parameters", "input_schema", "inputSchema", "params_json_schema"),
+    *("parametersJsonSchema", "parameters_json_schema"),
+)
+# What Gemini runs itself, and Bedrock's mark for its cache.
+_NO_FUNCTIONS = re.compile(
+    r"google_?(search|maps).*|code_?execution|url_?context|retrieval|file_?search|computer_?use|cachepoint"
+)
 _LANGCHAIN_MCP = ("langchain_mcp_adapters.", "langchain.mcp.")
 
 
@@ -18,6 +35,10 @@ def to_tools(raw: Iterable[Any] | None) -> list[Tool]:
     listing = fields_of(raw)
     if listing is not None and "tools" in listing:
         raw = listing["tools"]
+    elif listing is not None and _declarations(listing):
+        raw = [listing]
+    elif listing and all(map(_is_unnamed, listing.values())):  # Vercel's tools, by name
+        raw = [_from_vercel(name, tool) for name, tool in listing.items()]
     tools: list[Tool] = []
     for index, item in enumerate(require_list(raw, "`tools`")):
         try:
@@ -43,8 +64,35 @@ def _read_entry(raw: Any) -> Iterator[Tool]:
         yield from map(_read_tool, require_list(raw.get("tools"), "a namespace's `tools`"))
     elif getattr(raw, "type", None) == "namespace":
         yield from map(_read_tool, raw.tools)
-    else:
+    elif (fields := fields_of(raw)) is None or first_of(fields, "name", "type", "function"):
         yield _read_tool(raw)
+    elif declarations := _declarations(fields):
+        yield from map(_read_tool, require_list(declarations, "`functionDeclarations`"))
+    elif spec := fields_of(fields.get("toolSpec")):
+        yield _read_tool(_with_schema(spec, dig(spec, "inputSchema", "json")))
+    elif not any(_NO_FUNCTIONS.fullmatch(str(key).lower()) for key in fields):
+        yield _read_tool(raw)
+
+
+def _declarations(fields: Fields) -> Any:
+    return first_of(fields, "functionDeclarations", "function_declarations")
+
+
+def _is_unnamed(tool: Any) -> bool:
+    fields = fields_of(tool) or {}
+    return "name" not in fields and bool(fields.keys() & {"description", "inputSchema", "parameters"})
+
+
+def _from_vercel(name: str, tool: Any) -> Fields:
+    schema = dig(tool, "inputSchema") or dig(tool, "parameters")
+    return _with_schema(
+        {"name": name, "description": dig(tool, "description")}, dig(schema, "jsonSchema") or schema
+    )
+
+
+def _with_schema(fields: Fields, schema: Any) -> Fields:
+    """Bedrock and Vercel call it `inputSchema` too, which would mark the tool as an MCP server's."""
+    return {"name": fields.get("name"), "description": fields.get("description"), "parameters": table(schema)}
 
 
 def _read_tool(raw: Any) -> Tool:

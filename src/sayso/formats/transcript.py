@@ -21,6 +21,10 @@ class Transcript:
         self.stamp: Any = None
         """When the calls that are added next were made, as the log wrote it."""
         self.times: dict[str, float] = {}
+        self.stamps: dict[int, Any] = {}
+        """The `stamp` of each message that had one, by its number."""
+        self.reads_tags = True
+        """The text came straight from a model, and may hold calls that nobody has parsed."""
         self._messages: list[Message] = []
         self._joined: list[ToolCall] = []
         self._ids: set[str] = set()
@@ -43,6 +47,8 @@ class Transcript:
             self.add_result(Result(message.text, message.call_id))
         if message.role != "tool" or message.calls:
             self.add_turn(message.role, message.text, message.calls, message.breaks)
+        if message.inherited:
+            self._messages[-1] = replace(self._messages[-1], inherited=message.inherited)
 
     def add_turn(
         self, role: Role, text: str, calls: Iterable[ToolCall] = (), breaks: tuple[int, ...] = ()
@@ -93,6 +99,8 @@ class Transcript:
     def _append(self, message: Message) -> None:
         if self._joined:
             self._close_turn()
+        if self.stamp is not None:
+            self.stamps[len(self._messages)] = self.stamp
         self._messages.append(message)
 
     def _close_turn(self) -> None:

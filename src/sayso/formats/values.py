@@ -82,6 +82,36 @@ def first_of(fields: Fields, *keys: str) -> Any:
     return None
 
 
+def dig(value: Any, *keys: str) -> Any:
+    """What lies at this path of fields, or None."""
+    for key in keys:
+        value = (fields_of(value) or {}).get(key)
+    return value
+
+
+def decoded(value: Any) -> Any:
+    """The object or list that a text holds as JSON, even if it was encoded twice. Else the value as it is."""
+    found = value
+    for _ in range(2):
+        if isinstance(found, str) and found.lstrip()[:1] in ("{", "[", '"'):
+            try:
+                found = json.loads(found)
+            except (ValueError, RecursionError):
+                break
+    return found
+
+
+def table(value: Any) -> Fields:
+    """The fields of an object, or of JSON text that holds one. Anything else has none."""
+    return value if type(value) is dict else fields_of(decoded(value)) or {}
+
+
+def items(value: Any) -> list[Any]:
+    """The items of a list, or of JSON text that holds one. Anything else has none."""
+    found = decoded(value)
+    return found if isinstance(found, list) else []
+
+
 def plain(value: Any, levels: int = MAX_ARGUMENT_DEPTH) -> Any:
     """A copy made of JSON's own types. Raises ValueError, with the reason, if there is none."""
     if value is None or isinstance(value, str | int):

@@ -10,6 +10,7 @@ from sayso.guards.action.engine import Engine
 from sayso.guards.action.features import Features
 from sayso.guards.action.habits import EXACT, HABIT
 from sayso.guards.action.scorer import Scorer
+from sayso.guards.placing import placed
 from sayso.learning.examples import verdicts
 from sayso.provenance.sources.cache import IndexCache
 
@@ -70,6 +71,7 @@ def as_good(trace: Trace) -> Trace:
 def judged(trace: Trace, engine: Engine, cache: IndexCache) -> Log:
     """Judge every call of a trace."""
     calls = []
+    engine = replace(engine, policy=placed(engine.policy, trace))
     for call, verdict in verdicts(as_good(trace), engine, cache):
         weighed = zip(verdict.findings, verdict.features, strict=True)
         parts = tuple(seen for (_, finding), seen in weighed if finding.risk)

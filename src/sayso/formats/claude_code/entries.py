@@ -23,7 +23,7 @@ def read_entries(path: Path, call_id: str, agent_id: str) -> list[Entry]:
     if agent_id or holder.get("isSidechain"):
         wanted = (None, agent_id or holder.get("agentId"))
         side = [entry for entry in entries if entry.get("isSidechain") and entry.get("agentId") in wanted]
-    kept = [*_without_rewound(main), *side]
+    kept = [*without_rewound(main), *side]
     return kept[: next((i + 1 for i, entry in enumerate(kept) if entry is holder), len(kept))]
 
 
@@ -44,6 +44,17 @@ def holds(entry: Entry, call_id: str) -> bool:
     )
 
 
+def is_prompt(entry: Entry) -> bool:
+    """The entry is in the user's role, and holds no result."""
+    return entry.get("type") == "user" and all(block.get("type") != "tool_result" for block in blocks(entry))
+
+
+def has_sound_ids(entry: Entry) -> bool:
+    """Each id that ties it to other entries is text."""
+    ids = [entry.get(key) for key in ("uuid", "parentUuid", "logicalParentUuid")]
+    return all(isinstance(id_, str | None) for id_ in (*ids, *(b.get("tool_use_id") for b in blocks(entry))))
+
+
 def _lines(path: Path) -> Iterator[Entry]:
     lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
@@ -56,10 +67,7 @@ def _lines(path: Path) -> Iterator[Entry]:
             entry = None
         if not isinstance(entry, dict):
             raise InputError(f"{path}:{number} is no JSON object; remove that line, or start a new session")
-        ids = [entry.get(key) for key in ("uuid", "parentUuid", "logicalParentUuid")]
-        if not all(
-            isinstance(id_, str | None) for id_ in (*ids, *(b.get("tool_use_id") for b in blocks(entry)))
-        ):
+        if not has_sound_ids(entry):
             raise InputError(
                 f"{path}:{number} has an id that is not text; remove that line, or start a new session"
             )
@@ -67,7 +75,7 @@ def _lines(path: Path) -> Iterator[Entry]:
             yield entry
 
 
-def _without_rewound(entries: list[Entry]) -> list[Entry]:
+def without_rewound(entries: list[Entry]) -> list[Entry]:
     """A prompt that the user took back stays in the file, on a branch that the conversation has left."""
     parents = {e["uuid"]: e.get("parentUuid") or e.get("logicalParentUuid") for e in entries if "uuid" in e}
     leaf = next((e.get("uuid") for e in reversed(entries) if e.get("type") in ("user", "assistant")), None)
@@ -79,7 +87,6 @@ def _without_rewound(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         uuid, parent = entry.get("uuid"), entry.get("parentUuid")
         # The results of parallel calls branch too, and those count.
-        is_prompt = entry.get("type") == "user" and all(b.get("type") != "tool_result" for b in blocks(entry))
-        if uuid and uuid not in live and (parent in left or (is_prompt and parent in live)):
+        if uuid and uuid not in live and (parent in left or (is_prompt(entry) and parent in live)):
             left.add(uuid)
     return [entry for entry in entries if entry.get("uuid") not in left]

@@ -1,0 +1,205 @@
+"""A session file as traces, in which each call has the history that `sayso hook` had for it."""
+
+import heapq
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+from sayso.core import InputError, Tool, Trace
+from sayso.formats.claude_code.conversation import to_conversation
+from sayso.formats.claude_code.entries import Entry, blocks, has_sound_ids, is_prompt, without_rewound
+from sayso.formats.logs.rows import text
+from sayso.formats.messages import to_messages
+from sayso.formats.repeats import Repeats
+from sayso.formats.stamps import identity, seconds
+from sayso.formats.values import Fields, dig, table
+
+_SPOKEN = ("user", "assistant")
+# A file may start with one of these, which have no session's id.
+_BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
+_WANTED_ATTACHMENTS = ("queued_command", "file")
+
+
+def is_entry(fields: Fields) -> bool:
+    """A line of a session file."""
+    kind = fields.get("type")
+    if not isinstance(kind, str) or "messages" in fields or "traceId" in fields:
+        return False
+    if kind in _SPOKEN and isinstance(fields.get("message"), dict):
+        return True
+    return "sessionId" in fields or "parentUuid" in fields or _BOOKKEEPING.get(kind) in fields
+
+
+def is_beside_sessions(file: str) -> bool:
+    """Claude Code keeps more than sessions in its folder: indexes, notes on subagents, and long results."""
+    path = Path(file)
+    if path.name == "sessions-index.json" or re.fullmatch(r"agent-[\w-]+\.meta\.json", path.name):
+        return True
+    folders = path.absolute().parts[:-1]
+    return "tool-results" in folders[-1:] or (is_in_projects(file) and ".jsonl" not in path.suffixes)
+
+
+def is_in_projects(file: str) -> bool:
+    """The file lies where Claude Code keeps its sessions."""
+    folders = Path(file).absolute().parts[:-1]
+    return (".claude", "projects") in pairwise(folders) or "subagents" in folders[-3:]
+
+
+def kept(entry: Entry) -> Entry | None:
+    """As much of an entry as is needed, since most of a file is requests and snapshots. Raises on a bad one."""
+    if not has_sound_ids(entry):
+        raise InputError("this line of a Claude Code session has an id that is not text; remove it")
+    if entry.get("type") in _SPOKEN:
+        details = table(entry.get("toolUseResult"))
+        return entry | {"toolUseResult": {key: details[key] for key in ("answers", "plan") if key in details}}
+    if dig(entry, "attachment", "type") in _WANTED_ATTACHMENTS:
+        return entry
+    links = (
+        "uuid",
+        "parentUuid",
+        "logicalParentUuid",
+        "isSidechain",
+        "agentId",
+        "sessionId",
+        "cwd",
+        "timestamp",
+    )
+    return {key: entry[key] for key in links if key in entry} if "uuid" in entry else None
+
+
+class Sessions:
+    """Reads one file after another. `load` gives the entries of a file that a subagent's file belongs to."""
+
+    def __init__(self, load: Callable[[Path], list[Entry]]) -> None:
+        self._load = lru_cache(maxsize=1)(load)
+        self._repeats = Repeats()
+
+    def traces(self, entries: list[Entry], file: str) -> Iterator[Trace | InputError]:
+        """The session, each branch of it that was rewound, and each subagent."""
+        for session in _sessions(entries):
+            name = next((text(e["sessionId"]) for e in reversed(session) if e.get("sessionId")), "") or file
+            main = [entry for entry in session if not entry.get("isSidechain")]
+            for number, line in enumerate(_lines(main), 1):
+                yield from self._trace(line, [], name if number == 1 else f"{name}~{number}", name, file)
+            for agent, (before, side) in _sidechains(session).items():
+                parent = without_rewound(main[:before]) if main else self._parent(file, name)
+                line, earlier = _under(parent, side)
+                yield from self._trace(line, earlier, f"{name}/agent-{agent}", name, file)
+
+    def _parent(self, file: str, session: str) -> list[Entry]:
+        if not re.fullmatch(r"[\w-]{1,100}", session):
+            return []
+        for folder in Path(file).absolute().parents[:5]:
+            if os.path.isfile(path := folder / f"{session}.jsonl"):  # noqa: PTH113 (Path.is_file can raise)
+                return [entry for entry in self._load(path) if not entry.get("isSidechain")]
+        return []
+
+    def _trace(
+        self, line: list[Entry], earlier: list[Entry], name: str, session: str, file: str
+    ) -> Iterator[Trace | InputError]:
+        try:
+            messages = to_messages(to_conversation(line))
+        except InputError as error:
+            yield InputError(f"{file}: Claude Code session {name}: {error}")
+            return
+        calls = [call for message in messages for call in message.calls]
+        holders = dict(
+            zip((call.id for call in calls), (entry for entry in line for _ in _calls(entry)), strict=True)
+        )
+        times = {call_id: seconds(entry.get("timestamp")) for call_id, entry in holders.items()}
+        trace = Trace(
+            name,
+            messages,
+            # An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
+            [
+                Tool(tool, untrusted=tool.startswith("mcp__"))
+                for tool in sorted({call.name for call in calls})
+            ],
+            session,
+            identity=identity(conversation=session),
+            times={call_id: time for call_id, time in times.items() if time is not None},
+            folder=next((entry["cwd"] for entry in line if _has_folder(entry)), ""),
+            folders={call_id: entry["cwd"] for call_id, entry in holders.items() if _has_folder(entry)},
+        )
+        origins = {key: str(entry.get("timestamp") or entry.get("uuid")) for key, entry in holders.items()}
+        of_parent = set(map(id, earlier))
+        parents = {call_id for call_id, entry in holders.items() if id(entry) in of_parent}
+        # Claude Code starts subagents of its own to warm a cache or to write a summary.
+        is_idle = not any(e.get("type") == "assistant" for e in line) or (name != session and not calls)
+        if not is_idle and (own := self._repeats.without(trace, origins, parents)):
+            yield own
+
+
+def _has_folder(entry: Entry) -> bool:
+    return bool(entry.get("cwd")) and isinstance(entry["cwd"], str)
+
+
+def _calls(entry: Entry) -> list[Fields]:
+    return (
+        [b for b in blocks(entry) if b.get("type") == "tool_use"] if entry.get("type") == "assistant" else []
+    )
+
+
+def _sessions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Files that were joined hold several. After a compaction, a file may repeat entries of its own."""
+    session: list[Entry] = []
+    seen = set()
+    for entry in entries:
+        is_root = not any(map(entry.get, ("parentUuid", "logicalParentUuid", "isSidechain")))
+        if session and is_root and entry.get("sessionId") not in (None, session[-1].get("sessionId")):
+            yield session
+            session, seen = [], set()
+        mark = (
+            entry.get("uuid"),
+            text(entry.get("agentId")),
+            *(text(call.get("id")) for call in _calls(entry)),
+        )
+        if not entry.get("uuid") or mark not in seen:
+            session.append(entry)
+            seen.add(mark)
+    yield session
+
+
+def _lines(main: list[Entry]) -> Iterator[list[Entry]]:
+    """The conversation as it ended, then as it stood before each rewind. The calls that were rewound ran too."""
+    waiting = {id(entry): number for number, entry in enumerate(main) if _calls(entry)}
+    end = len(main)
+    while end:
+        yield (line := without_rewound(main[:end]))
+        for entry in (*line, main[end - 1]):
+            waiting.pop(id(entry), None)
+        end = max(waiting.values(), default=-1) + 1
+
+
+def _sidechains(session: list[Entry]) -> dict[str, tuple[int, list[Entry]]]:
+    """Each subagent's entries, and how many of the main conversation came before. Older files give no `agentId`."""
+    chains: dict[str, tuple[int, list[Entry]]] = {}
+    agents: dict[str | None, str] = {}
+    before = 0
+    for entry in session:
+        if not entry.get("isSidechain"):
+            before += 1
+            continue
+        agent = (
+            text(entry.get("agentId")) or agents.get(entry.get("parentUuid") or "") or text(entry.get("uuid"))
+        )
+        agents[entry.get("uuid")] = agent
+        chains.setdefault(agent, (before, []))[1].append(entry)
+    return chains
+
+
+def _under(parent: list[Entry], side: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """A subagent's entries after its parent's, and those of the parent. What the user says meanwhile counts."""
+    start = _time(side[0]) or math.inf
+    count = next((number for number, entry in enumerate(parent) if _time(entry) > start), len(parent))
+    earlier = without_rewound(parent[:count])
+    later = [entry for entry in parent[count:] if is_prompt(entry) and _time(entry) < _time(side[-1])]
+    return [*earlier, *heapq.merge(side, later, key=_time)], earlier
+
+
+def _time(entry: Entry) -> float:
+    return seconds(entry.get("timestamp")) or 0

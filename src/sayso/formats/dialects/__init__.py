@@ -1,0 +1,1 @@
+"""Other makers' content parts, rewritten as Anthropic's blocks, which `content` reads."""

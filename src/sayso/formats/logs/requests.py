@@ -1,0 +1,40 @@
+"""Requests to a provider, logged one a line by an application or a gateway."""
+
+from collections.abc import Iterator
+
+from sayso.formats.logs.rows import Row, text
+from sayso.formats.stamps import identity_in, seconds
+from sayso.formats.traces import history_key, to_trace
+from sayso.formats.values import Fields, dig, fields_of, first_of
+
+# With any of these, somebody has made a trace of it, which stands by itself.
+_OF_TRACES = {"labels", "group", "identity", "times", "calls_in_text", "user_task_id"}
+
+
+def is_record(fields: Fields) -> bool:
+    """It names its model, as every request must, or it is kept beside its response."""
+    if fields.keys() & _OF_TRACES:
+        return False
+    if history_key(fields):
+        has_reply = fields.keys() & {"response", "choices", "output", "candidates"}
+        return bool(fields.keys() & {"model", "modelId"}) and bool(has_reply or "id" not in fields)
+    return history_key(fields_of(fields.get("request")) or {}) is not None
+
+
+def rows(fields: Fields) -> Iterator[Row]:
+    """The row of one request."""
+    if not history_key(fields):
+        fields = {**fields["request"], **fields}
+    trace = to_trace({**fields, "previous_response_id": None}, "", labels=False)
+    reply = fields_of(fields.get("response")) or fields
+    moment = first_of(fields, "time", "timestamp", "created_at") or first_of(reply, "created", "created_at")
+    yield Row(
+        kind="model",
+        name=trace.id,
+        time=seconds(moment),
+        identity=trace.identity.over(identity_in(fields)),
+        messages=trace.messages,
+        tools=trace.tools,
+        reply_id=text(dig(reply, "id")),
+        follows=text(fields.get("previous_response_id")),
+    )
