@@ -78,7 +78,7 @@ def check(
         output.note(
             "The policy's limits span conversations, so they are left out here. `sayso replay` applies them."
         )
-    inputs = Inputs(files, output, labels=False)
+    inputs = Inputs(files, output, labels=False, policy=guard.policy)
     outcomes: Counter[str] = Counter()
     stopped = False
     with closing(inputs.results(work, build, workers, slow=model is not None)) as results:

@@ -172,7 +172,7 @@ def replay(
     if html is not None:
         _check_target(html)
     output = Output()
-    inputs = Inputs(files, output, labels=True)
+    inputs = Inputs(files, output, labels=True, policy=policies[GUARD])
     browser = TraceBrowser()
     with closing(inputs.results(scorer, build, workers, slow=loaded is not None)) as results:
         for file, scored in _limited(results, policies):

@@ -20,7 +20,8 @@ class Conversation:
     def read(cls, fields: Mapping[str, Any]) -> "Conversation":
         """From anything that `to_trace` takes."""
         try:
-            trace = to_trace(fields, labels=False)
+            # A tag that the model's server left in the text ran nothing.
+            trace = to_trace({"calls_in_text": False, **fields}, labels=False)
         except InputError as error:
             return cls(problem=str(error))
         return cls(trace.messages, trace.tools)

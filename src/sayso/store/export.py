@@ -77,6 +77,7 @@ def _trace(loaded: dict[str, Message], tools: Sequence[Tool], entries: Sequence[
         "labels": {f"{name}#1" if name in repeated else name: label for name, label in labels.items()},
         "identity": identity_of(entries[-1]).to_dict(),
         "times": times,
+        "calls_in_text": False,
     }
 
 
