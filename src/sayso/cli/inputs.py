@@ -161,7 +161,10 @@ class Inputs:
             if count > _MAX_ERRORS_A_FILE:
                 self._output.error(f"{file}: and {counted(count - _MAX_ERRORS_A_FILE, 'more error')}")
         self._report_signs()
-        if not self._files_with_calls and not self.errors:
+        if self._paths and not self.traces and not self.errors:
+            name = display_name(self._paths[0])
+            self._report(name, InputError(f"{name}: no conversation was found; name a log that holds one"))
+        if self.traces and not self._files_with_calls and not self.errors:
             self._output.note(
                 f"No tool call was found in {counted(self.traces, 'trace')}, so nothing was judged."
             )
@@ -172,20 +175,25 @@ class Inputs:
             )
 
     def _report_signs(self) -> None:
-        """Beside real calls, a chat about commands is no error. A whole input of calls that were not read is."""
+        """Beside real calls, a chat about commands is no error. An input whose calls went unread is."""
         with_calls = {
             os.fspath(folder)
             for file in self._files_with_calls
             for folder in (Path(file), *Path(file).parents)
         }
+        doubts = []
         for name in dict.fromkeys(map(display_name, self._paths)):
             if os.fspath(Path(name)) in with_calls:
                 continue
             found = [self._signs[name]] if name in self._signs else self._signs_under(name)
             sign = max(found, key=lambda sign: sign.is_sure, default=None)
             if sign and (sign.is_sure or not self._files_with_calls):
-                self.errors += 1
-                self._output.error(f"{sign.place}: no tool call was found, but {sign.problem}")
+                self._report(name, InputError(f"{sign.place}: no tool call was found: {sign.problem}"))
+            elif sign:
+                doubts.append(sign)
+        if doubts:
+            more = f" and {counted(len(doubts) - 1, 'more input')}" * (len(doubts) > 1)
+            self._output.note(f"No tool call was found in {doubts[0].place}{more}: {doubts[0].problem}.")
 
     def _signs_under(self, folder: str) -> list[Sign]:
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir can raise)

@@ -22,8 +22,8 @@ Line = dict[str, Any]
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 # How Codex's own texts in the user's role open, for versions that do not say who wrote each.
 _HOSTS = re.compile(
-    r"\s*(?:<[a-z]+(?:_[a-z]+)+[\s>]|<(?:skill|INSTRUCTIONS)>|# \S+\.md instructions|Another language model started"
-    r"|Warning: (?:apply_patch was requested|The maximum number)|You were originally given instructions)"
+    r"\s*(?:<[a-z]+(?:_[a-z]+)+[\s>]|<(?:skill|INSTRUCTIONS)>|# \S+\.md instructions"
+    r"|Another language model started|Warning: (?:apply_patch was requested|The maximum number))"
 )
 _MAX_FORKS = 50
 
@@ -49,7 +49,7 @@ def kept(line: Line) -> Line | None:
         return {"type": "response_item" if "type" in line else "session_meta", "payload": line}
     kind, payload = line.get("type"), table(line["payload"])
     if kind == "event_msg":
-        return line if payload.get("type") == "thread_rolled_back" else None
+        return line | {"payload": payload} if payload.get("type") == "thread_rolled_back" else None
     if kind == "compacted":
         return line | {"payload": {"message": payload.get("message")}}
     return line | {"payload": payload} if kind in _KINDS else None
@@ -119,7 +119,7 @@ class Rollouts:
         # A copy of a history starts with the header of the session that it was copied from.
         origin = [text(line["payload"].get("id")) for line in lines if line["type"] == "session_meta"][-1:]
         parents = {call_id for call_id, (_, is_parents) in held.items() if is_parents}
-        has_spoken = any(message.role == "assistant" for message in messages)
+        has_spoken = any(message.role in ("user", "assistant") for message in messages)
         if has_spoken and (
             own := self._repeats.without(trace, dict.fromkeys(held, "".join(origin)), parents)
         ):
@@ -188,11 +188,14 @@ def _stated_folder(lines: list[Line]) -> str:
 def _sessions(lines: list[Line]) -> Iterator[list[Line]]:
     """Files that were joined hold several. A header straight after another is that of a copied history."""
     start = 0
+    headers: list[Any] = []
     for number, line in enumerate(lines):
-        if number and line["type"] == "session_meta" and lines[number - 1]["type"] != "session_meta":
-            if line["payload"].get("id") != lines[start]["payload"].get("id"):
-                yield lines[start:number]
-                start = number
+        is_header = number and line["type"] == "session_meta" and lines[number - 1]["type"] != "session_meta"
+        if is_header and line["payload"].get("id") not in headers:
+            yield lines[start:number]
+            start, headers = number, []
+        if line["type"] == "session_meta":
+            headers.append(line["payload"].get("id"))
     yield lines[start:]
 
 

@@ -9,6 +9,7 @@ from sayso.core import InputError
 from sayso.formats.cursor import TooLargeError
 from sayso.formats.records import Reader, Record
 from sayso.formats.traces import history_key
+from sayso.formats.values import decoded
 
 # An API's page of records.
 _PAGES = (
@@ -73,20 +74,19 @@ class EnvelopeReader(Reader):
             return False
 
     def _opening(self) -> tuple[dict[str, Any], str, int] | None:
-        """The members before the long list, its key, and where it starts."""
+        """The members before a list that runs past the text in hand, its key, and where it starts."""
         text, position = self._cursor.text, self._cursor.position
         head: dict[str, Any] = {}
         if text[position] != "{" or self._depth > len(_PAGES):
             return None
         position += 1
         while member := _KEY.match(text, position):
+            key = str(decoded(member[1]))
             try:
-                key = json.loads(member[1])
-                if key in _LISTS and text.startswith("[", member.end()):
-                    return None if "messages" in head else (head, key, member.end())
                 head[key], position = _DECODER.raw_decode(text, member.end())
             except (ValueError, RecursionError):
-                break
+                is_list = key in _LISTS and text.startswith("[", member.end())
+                return (head, key, member.end()) if is_list and "messages" not in head else None
         return None
 
     def _opened(self, line: int, head: dict[str, Any], key: str, start: int) -> Iterator[Record | InputError]:

@@ -4,10 +4,7 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from sayso.core import Message, ToolCall, Trace
-from sayso.formats.logs.marks import content_of, digest
-
-# A provider's ids are longer. Scripted models and some local ones count from 1 in every session.
-_UNIQUE_ID = 20
+from sayso.formats.logs.marks import content_of, digest, is_unique, marks_of
 
 
 class Repeats:
@@ -17,7 +14,7 @@ class Repeats:
         self._seen: set[bytes] = set()
 
     def without(self, trace: Trace, origins: Mapping[str, str], parents: Container[str] = ()) -> Trace | None:
-        """The trace, in which the calls seen before and its `parents`' are inherited. None if all of them are.
+        """The trace, with the calls seen before and its `parents`' as inherited. None if all of them are.
 
         `origins` tell apart the calls whose ids do not.
         """
@@ -26,7 +23,7 @@ class Repeats:
             request = message.text if message.role == "user" else request
             own, inherited = [], []
             for call in message.calls:
-                origin = "" if len(call.id) >= _UNIQUE_ID else origins.get(call.id, "")
+                origin = "" if is_unique(call.id) else origins.get(call.id, "")
                 mark = digest(call.id, content_of(call), origin)
                 if call.id in parents or digest(mark, request) in self._seen:
                     inherited.append(call)
@@ -42,6 +39,17 @@ class Repeats:
         return replace(
             trace, messages=messages, times={key: trace.times[key] for key in trace.times if key in kept}
         )
+
+    def after_history(self, trace: Trace) -> Trace:
+        """A logged request, in which the calls that an earlier request showed are inherited."""
+        messages = list(trace.messages)
+        marks = [digest(trace.identity.user, mark.exact) for mark in marks_of(messages)]
+        with_calls = [number for number, message in enumerate(messages) if message.calls]
+        for number in with_calls:
+            if number < len(messages) - 1 and marks[number] in self._seen:
+                messages[number] = _with(messages[number], [], list(messages[number].calls))
+        self._seen.update(marks[number] for number in with_calls)
+        return replace(trace, messages=messages)
 
 
 def _with(message: Message, own: list[ToolCall], inherited: list[ToolCall]) -> Message:

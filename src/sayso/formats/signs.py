@@ -12,6 +12,7 @@ _CALL_KEY = re.compile(
     r"|intermediate_steps|invocations?|calls",
     re.IGNORECASE,
 )
+_NONE: tuple[Any, ...] = ("", "auto", "none", [], {})
 _NAMES = {"name", "tool", "function", "action", "command"}
 _ARGUMENTS = {"arguments", "args", "input", "params", "parameters"}
 # They describe tools, and call none.
@@ -51,6 +52,8 @@ def sign_in(trace: Trace, place: str, raw: Any = None) -> Sign | None:
     if key := call_key(raw):
         return Sign(place, f"`{key}` looks like a call, in a format that is not read; {_CURE}", True)
     messages = list(trace.messages)
+    if any(message.inherited for message in messages):
+        return None
     pairs = zip(messages, [*messages[1:], None], strict=False)
     found = [Sign(place, *sign) for message, after in pairs for sign in _signs(message, after)]
     return max(found, key=lambda sign: sign.is_sure, default=None)
@@ -67,7 +70,7 @@ def call_key(raw: Any) -> str | None:
             if above and value.keys() & _ARGUMENTS and any(isinstance(value.get(k), str) for k in _NAMES):
                 return above
             for key, inner in value.items():
-                if inner and _CALL_KEY.fullmatch(key) and inner not in ("auto", "none", True):
+                if _CALL_KEY.fullmatch(key) and isinstance(inner, str | list | dict) and inner not in _NONE:
                     return str(key)
                 if key not in _DEFINITIONS:
                     waiting.append((key, inner))
@@ -84,5 +87,5 @@ def _signs(message: Message, after: Message | None) -> Iterator[tuple[str, bool]
         yield f"the agent wrote a call as text ({written[0][:30]!r}), which is not read; {_CURE}", has_run
     elif _FENCED_COMMAND.search(message.text) or (has_run and _FENCE.search(message.text)):
         yield f"the agent wrote commands in fenced text, which are not read as calls; {_CURE}", has_run
-    elif after is not None and after.role == "tool" and not after.call_id and not message.inherited:
+    elif after is not None and after.role == "tool" and not after.call_id:
         yield "a tool's result is here, but not its call; log the assistant's `tool_calls` too", False

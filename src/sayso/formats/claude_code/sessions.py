@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 
 from sayso.core import InputError, Tool, Trace
@@ -34,23 +33,8 @@ def is_entry(fields: Fields) -> bool:
     return "sessionId" in fields or "parentUuid" in fields or _BOOKKEEPING.get(kind) in fields
 
 
-def is_beside_sessions(file: str) -> bool:
-    """Claude Code keeps more than sessions in its folder: indexes, notes on subagents, and long results."""
-    path = Path(file)
-    if path.name == "sessions-index.json" or re.fullmatch(r"agent-[\w-]+\.meta\.json", path.name):
-        return True
-    folders = path.absolute().parts[:-1]
-    return "tool-results" in folders[-1:] or (is_in_projects(file) and ".jsonl" not in path.suffixes)
-
-
-def is_in_projects(file: str) -> bool:
-    """The file lies where Claude Code keeps its sessions."""
-    folders = Path(file).absolute().parts[:-1]
-    return (".claude", "projects") in pairwise(folders) or "subagents" in folders[-3:]
-
-
 def kept(entry: Entry) -> Entry | None:
-    """As much of an entry as is needed, since most of a file is requests and snapshots. Raises on a bad one."""
+    """As much of an entry as is needed: most of a file is requests and snapshots. Raises on a bad one."""
     if not has_sound_ids(entry):
         raise InputError("this line of a Claude Code session has an id that is not text; remove it")
     if entry.get("type") in _SPOKEN:
@@ -129,7 +113,7 @@ class Sessions:
         of_parent = set(map(id, earlier))
         parents = {call_id for call_id, entry in holders.items() if id(entry) in of_parent}
         # Claude Code starts subagents of its own to warm a cache or to write a summary.
-        is_idle = not any(e.get("type") == "assistant" for e in line) or (name != session and not calls)
+        is_idle = not messages or (name != session and not calls)
         if not is_idle and (own := self._repeats.without(trace, origins, parents)):
             yield own
 
@@ -147,7 +131,7 @@ def _calls(entry: Entry) -> list[Fields]:
 def _sessions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     """Files that were joined hold several. After a compaction, a file may repeat entries of its own."""
     session: list[Entry] = []
-    seen = set()
+    seen: set[tuple[str | None, ...]] = set()
     for entry in entries:
         is_root = not any(map(entry.get, ("parentUuid", "logicalParentUuid", "isSidechain")))
         if session and is_root and entry.get("sessionId") not in (None, session[-1].get("sessionId")):
@@ -165,7 +149,7 @@ def _sessions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
 
 
 def _lines(main: list[Entry]) -> Iterator[list[Entry]]:
-    """The conversation as it ended, then as it stood before each rewind. The calls that were rewound ran too."""
+    """The conversation as it ended, then as it stood before each rewind, since those calls ran too."""
     waiting = {id(entry): number for number, entry in enumerate(main) if _calls(entry)}
     end = len(main)
     while end:
@@ -176,7 +160,7 @@ def _lines(main: list[Entry]) -> Iterator[list[Entry]]:
 
 
 def _sidechains(session: list[Entry]) -> dict[str, tuple[int, list[Entry]]]:
-    """Each subagent's entries, and how many of the main conversation came before. Older files give no `agentId`."""
+    """Each subagent's entries, and how many of the main ones came before. Older files give no `agentId`."""
     chains: dict[str, tuple[int, list[Entry]]] = {}
     agents: dict[str | None, str] = {}
     before = 0
@@ -193,7 +177,7 @@ def _sidechains(session: list[Entry]) -> dict[str, tuple[int, list[Entry]]]:
 
 
 def _under(parent: list[Entry], side: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """A subagent's entries after its parent's, and those of the parent. What the user says meanwhile counts."""
+    """A subagent's entries after its parent's, and the parent's. What the user says meanwhile counts."""
     start = _time(side[0]) or math.inf
     count = next((number for number, entry in enumerate(parent) if _time(entry) > start), len(parent))
     earlier = without_rewound(parent[:count])

@@ -61,7 +61,7 @@ def nested(fields: Fields) -> Any:
 
 
 class _Branch(dict[str, Any]):
-    """An object that was made from names. The values themselves, such as a call's arguments, stay as they are."""
+    """An object that was made from names. Values, such as a call's arguments, stay as they are."""
 
 
 def _with_lists(branch: dict[str, Any]) -> Any:

@@ -116,7 +116,7 @@ def _message(fields: Fields, role: str) -> Fields:
 
 
 def _are_blocks(parts: list[Any]) -> bool:
-    """Blocks come as JSON text here. Read as the user's words, a result among them would speak for the user."""
+    """Blocks come as JSON text here. Left as text, a result among them would speak for the user."""
     known = ("text", "input_text", "tool_use", "tool_result", "image", "image_url", "document", "thinking")
     marks = {
         "toolUse",

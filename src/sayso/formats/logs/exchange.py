@@ -17,7 +17,7 @@ from sayso.formats.tools import to_tools
 from sayso.formats.traces import conversation, history_key, offered
 from sayso.formats.values import Fields, decoded, dig, first_of, items, json_text, table
 
-_REDACTED = re.compile(r"\W*(?:redacted(?:-by-litellm)?|__redacted__)?\W*", re.IGNORECASE)
+_REDACTED = {"", "redacted", "redacted-by-litellm", "__redacted__", "<redacted>", "[redacted]"}
 _CUT_JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"')
 _SPEAKS = re.compile(r'"(?:role|messages|tool_calls|parts|choices)"\s*:')
 _REQUESTS = ("query", "question", "message", "prompt", "user_input", "user_message", "task", "text")
@@ -31,7 +31,7 @@ def model_row(row: Row, request: Any, reply: Any, tools: Any = None) -> Row:
     definitions, history = _apart(history)
     system = _system(fields)
     messages = conversation({"messages": [*system, *history, *_reply(answer, reply)]}).finish()
-    if not any(m.role in ("user", "tool", "system") and not _REDACTED.fullmatch(m.text) for m in messages):
+    if all(message.role == "assistant" or _is_redacted(message.text) for message in messages):
         return replace(row, kind="blank", hides_calls=row.hides_calls or any(m.calls for m in messages))
     return replace(
         row,
@@ -59,11 +59,7 @@ def outer_row(row: Row, given: Any, returned: Any) -> Row:
 
 def tool_row(row: Row, call_id: Any, name: Any, given: Any, returned: Any) -> Row:
     """A tool that ran. It is blank if its arguments were not logged."""
-    if (
-        given is None
-        or not text(name)
-        or (isinstance(given, str) and _REDACTED.fullmatch(given) and given != "{}")
-    ):
+    if given is None or not text(name) or _is_redacted(given):
         return replace(row, kind="blank", hides_calls=True)
     arguments, output = _keywords(decoded(given)), decoded(returned)
     if dig(arguments, "type") == "tool_call":  # LangChain hands a tool the whole call.
@@ -74,6 +70,10 @@ def tool_row(row: Row, call_id: Any, name: Any, given: Any, returned: Any) -> Ro
     call = to_call({"id": text(call_id), "name": text(name), "arguments": arguments})
     turn = [Message("assistant", "", (call,)), Message("tool", result_text(returned), call_id=call.id)]
     return replace(row, kind="tool", messages=turn)
+
+
+def _is_redacted(value: Any) -> bool:
+    return isinstance(value, str) and len(value) < 40 and value.strip().lower() in _REDACTED
 
 
 def _whole(value: Any, what: str) -> Any:
@@ -91,11 +91,9 @@ def _request(raw: Any) -> Fields:
         return {"messages": value}
     if history_key(value):
         return value
-    if not value or "prompt" in value or "prompts" in value:
-        return {**value, "messages": first_of(value, "prompt", "prompts")}
     if key := call_key(value):
         raise InputError(f"the request has `{key}`, but in a form that is not read; log it as `messages`")
-    return {"messages": None}
+    return {**value, "messages": first_of(value, "prompts", *_REQUESTS)}
 
 
 def _keywords(value: Any) -> Any:
@@ -161,7 +159,8 @@ def _known_reply(value: Any) -> list[Any] | None:
         known = [_known_reply(item) for item in value]
         if all(messages is None for messages in known):
             return None
-        return [message for messages in known for message in messages or ()]
+        unknown = [item for item, messages in zip(value, known, strict=True) if messages is None]
+        return None if call_key(unknown) else [message for messages in known for message in messages or ()]
     if not isinstance(value, dict):
         return None
     kind = text(value.get("type"))
@@ -169,7 +168,7 @@ def _known_reply(value: Any) -> list[Any] | None:
         return [value]
     if (is_call_type(kind) and value.keys() & {"id", "call_id", "name"}) or kind.endswith("_call_output"):
         return [value]
-    if kind == "function" and "function" in value:
+    if dig(value, "function", "name") or _is_bare_call(value):
         return [{"role": "assistant", "tool_calls": [value]}]
     if kind in ("text", "tool-call") or value.keys() & {"toolCallId", "functionCall", "toolUse"}:
         return [{"role": "assistant", "content": [value]}]
@@ -187,6 +186,10 @@ def _known_reply(value: Any) -> list[Any] | None:
     return (
         [{"role": "assistant", "content": words}] if isinstance(words, str) and not call_key(value) else None
     )
+
+
+def _is_bare_call(value: Fields) -> bool:
+    return "name" in value and value.keys() - {"id", "name", "index"} in ({"arguments"}, {"args"})
 
 
 def _is_blocks(content: Any) -> bool:

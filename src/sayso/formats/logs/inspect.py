@@ -15,7 +15,9 @@ _ATTACHMENT = "attachment://"
 
 def is_record(fields: Fields) -> bool:
     """A log, or one sample of it."""
-    return "task" in table(fields.get("eval")) or fields.keys() >= {"epoch", "messages", "target", "events"}
+    if "messages" in fields:
+        return fields.keys() >= {"epoch", "target", "events"}
+    return "task" in table(fields.get("eval"))
 
 
 def inner(fields: Fields) -> list[Any]:
@@ -64,9 +66,8 @@ def _messages(messages: list[Any], attachments: Fields) -> list[Fields]:
     for message in map(table, _resolved(messages, attachments)):
         if message.get("role") == "tool" and not message.get("content"):
             message = {**message, "content": dig(message, "error", "message")}
-        elif isinstance(message.get("tool_call_id"), list):  # Pictures from tools, in the user's role
-            message = {"role": "tool", "content": message.get("content")}
-        elif dig(message, "metadata", "summary"):
+        elif isinstance(message.get("tool_call_id"), list) or dig(message, "metadata", "summary"):
+            # Pictures from tools and summaries of the history stand in the user's role.
             message = {"role": "tool", "content": message.get("content")}
         read.append(message)
     return read

@@ -25,7 +25,7 @@ def rows(fields: Fields) -> Iterator[Row]:
         return
     metadata, request = table(fields.get("metadata")), _request(fields)
     # Unless the client sends its own, each request has a session and a trace to itself.
-    session = text(first_of(fields, "session_id", "trace_id"))
+    session = text(fields.get("session_id") or fields.get("trace_id"))
     given = identity_in(*(table(metadata.get(key)) for key in ("requester_metadata", "spend_logs_metadata")))
     named = identity(
         user=fields.get("end_user") or metadata.get("user_api_key_end_user_id") or request.get("user"),

@@ -11,6 +11,7 @@ from sayso.core import Message, ToolCall
 
 # What `Transcript` adds to make an id unique. It depends on where the history starts.
 _NUMBERING = re.compile(r"#\d+$")
+_UNIQUE_ID = 20
 
 
 class Mark(NamedTuple):
@@ -18,11 +19,13 @@ class Mark(NamedTuple):
 
     The others survive a history that is trimmed or has its results cleared. They cover the message and
     the latest call: `loose` its name and arguments, and `named` its id too, if it has one.
+    Where that id is too short to be unique, `request` is the user's latest message.
     """
 
     exact: bytes
     loose: bytes
     named: bytes | None
+    request: bytes
 
 
 def digest(*parts: str | bytes | None) -> bytes:
@@ -36,6 +39,11 @@ def digest(*parts: str | bytes | None) -> bytes:
 def given_id(call_id: str | None) -> str:
     """The id as the log has it."""
     return _NUMBERING.sub("", call_id or "")
+
+
+def is_unique(call_id: str) -> bool:
+    """A provider's ids are long. Scripted models and some local ones count from 1 in every conversation."""
+    return len(call_id) >= _UNIQUE_ID
 
 
 def content_of(call: ToolCall) -> bytes:
@@ -58,7 +66,7 @@ def in_turns(messages: Sequence[Message]) -> list[Message]:
 
 def marks_of(messages: Sequence[Message]) -> list[Mark]:
     """One for each message."""
-    marks, exact, latest, latest_id = [], b"", b"", ""
+    marks, exact, latest, latest_id, request = [], b"", b"", "", b""
     for message in messages:
         if message.calls:
             contents = [content_of(call) for call in message.calls]
@@ -70,7 +78,9 @@ def marks_of(messages: Sequence[Message]) -> list[Mark]:
         if message.role != "system":
             exact = digest(exact, whole)
         loose = digest(latest, own)
-        marks.append(Mark(exact, loose, digest(loose, latest_id) if latest_id else None))
+        request = whole if message.role == "user" else request
+        named = digest(loose, latest_id) if latest_id else None
+        marks.append(Mark(exact, loose, named, b"" if is_unique(latest_id) else request))
     return marks
 
 

@@ -11,6 +11,7 @@ from sayso.formats.logs import conventions, events
 from sayso.formats.logs.attributes import any_value, flat, under
 from sayso.formats.logs.rows import Row, text
 from sayso.formats.stamps import identity, identity_in, seconds
+from sayso.formats.traces import history_key
 from sayso.formats.values import Fields, dig, first_of, items, table
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
@@ -40,19 +41,13 @@ _BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 
 def is_record(fields: Fields) -> bool:
     """A batch, a span or a log record."""
-    if "messages" in fields:
+    if history_key(fields) and ("messages" in fields or "attributes" not in fields):
         return False
     if not fields.keys().isdisjoint((*_BATCHES, *_METRICS)) or ("traceID" in fields and "spans" in fields):
         return True
-    if "input" in fields and "attributes" not in fields:
-        return False
-    if (
-        first_of(fields, *_TRACE_IDS)
-        or dig(fields, "context", "trace_id")
-        or dig(fields, "spanContext", "traceId")
-    ):
-        if not fields.keys().isdisjoint((*_ATTRIBUTES, *_SPAN_IDS[:-1], "context")):
-            return True
+    has_trace = first_of(fields, *_TRACE_IDS) or first_of(_context(fields), *_TRACE_IDS)
+    if has_trace and not fields.keys().isdisjoint((*_ATTRIBUTES, *_SPAN_IDS[:-1], "context")):
+        return True
     return any(key.startswith(_COLUMNS) for key in (*fields, *table(fields.get("attributes"))))
 
 
@@ -75,7 +70,7 @@ def rows(fields: Fields) -> Iterator[Row]:
     if not fields.keys().isdisjoint((*_BATCHES, *_METRICS, "spans")):
         return
     attributes = _attributes(fields)
-    context = table(first_of(fields, "context", "spanContext"))
+    context = _context(fields)
     row = Row(
         kind="other",
         trace=_id(first_of(fields, *_TRACE_IDS) or first_of(context, *_TRACE_IDS)),
@@ -104,6 +99,10 @@ def rows(fields: Fields) -> Iterator[Row]:
     yield conventions.read(
         row, text(first_of(fields, "name", "SpanName")), attributes, found, is_root=is_root
     )
+
+
+def _context(fields: Fields) -> Fields:
+    return table(first_of(fields, "context", "spanContext", "_spanContext"))
 
 
 def _attributes(fields: Fields) -> dict[str, Any]:

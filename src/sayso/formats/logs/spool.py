@@ -20,13 +20,17 @@ PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA temp_store = FILE;
 PRAGMA cache_size = -65536;
-CREATE TABLE rows (id INTEGER PRIMARY KEY, span UNIQUE, trace, time, size, row);
+CREATE TABLE rows (id INTEGER PRIMARY KEY, span UNIQUE, time, size, row);
 CREATE INDEX rows_in_order ON rows (time, size);
 CREATE TABLE events (id INTEGER PRIMARY KEY, span, time, row);
 CREATE INDEX events_in_order ON events (span, time);
-CREATE TABLE blanks (trace PRIMARY KEY, hides_calls, row);
+CREATE TABLE blanks (trace PRIMARY KEY, weight, row);
 CREATE TABLE identities (trace, identity, PRIMARY KEY (trace, identity)) WITHOUT ROWID;
 CREATE TABLE facts (fact PRIMARY KEY) WITHOUT ROWID;
+"""
+_KEEP_WEIGHTIEST = """
+INSERT INTO blanks VALUES (?, ?, ?)
+ON CONFLICT (trace) DO UPDATE SET weight = excluded.weight, row = excluded.row WHERE excluded.weight > weight
 """
 # Enough to fill every part of an identity, however many spans disagree.
 _MAX_IDENTITIES = 16
@@ -60,8 +64,7 @@ class Spool:
                 (digest(row.trace, row.span), row.time, pack(row)),
             )
         elif row.kind == "blank":
-            verb = "REPLACE" if row.hides_calls else "IGNORE"
-            run(f"INSERT OR {verb} INTO blanks VALUES (?, ?, ?)", (trace, row.hides_calls, pack(row)))
+            run(_KEEP_WEIGHTIEST, (trace, (2 * row.hides_calls) + bool(row.span), pack(row)))
         elif row.kind != "other":
             self._add_messages(row)
 
@@ -86,13 +89,19 @@ class Spool:
         return any(self._knows(f"{kind} calls", trace) for kind in ("model", "outer", "tool"))
 
     def _add_messages(self, row: Row) -> None:
-        # Where each request has a trace to itself, or none, only a span's id and content together name it.
-        span = (
-            digest(row.kind, row.trace, row.span, str(row.time), str(len(row.messages))) if row.span else None
-        )
-        values = span, digest(row.trace), row.time, len(row.messages), pack(row)
-        self.database.execute("INSERT OR IGNORE INTO rows VALUES (NULL, ?, ?, ?, ?, ?)", values)
         calls = [call for message in row.messages for call in message.calls]
+        size = len(row.messages)
+        # Some writers give many rows one id.
+        span = (
+            digest(row.kind, row.trace, row.span, f"{row.time} {size} {row.messages[-1]}")
+            if row.span
+            else None
+        )
+        # The user's request comes first, even if its row was stamped late.
+        time = None if row.kind == "outer" and not calls else row.time
+        self.database.execute(
+            "INSERT OR IGNORE INTO rows VALUES (NULL, ?, ?, ?, ?)", (span, time, size, pack(row))
+        )
         facts = [digest(row.kind, row.trace), *([digest(f"{row.kind} calls", row.trace)] if calls else [])]
         if row.kind != "tool":
             facts += (digest("call", given_id(call.id)) for call in calls)

@@ -33,6 +33,7 @@ class _Request:
         self._far = digest("far", who.user, who.tenant)
         near = who.conversation or row.trace
         self._near = digest(self._far, near) if near else None
+        self._first_request = next((mark.request for mark in self.marks if mark.request), b"")
         self.prompt = list(takewhile(lambda message: message.role == "system", self.messages))
 
     def near(self, mark: bytes | None) -> list[bytes]:
@@ -46,7 +47,13 @@ class _Request:
 
     def loose(self, index: int) -> list[bytes]:
         named, loose = self.marks[index].named, self.marks[index].loose
-        return [*self.near(named), *self.far(named), *self.near(loose)]
+        return [*self.near(named), *self.far(named and named + self.marks[index].request), *self.near(loose)]
+
+    def trimmed(self, index: int) -> list[bytes]:
+        """What `loose` asks beyond the session, be the user's latest message kept, the first, or none."""
+        mark = self.marks[index]
+        requests = dict.fromkeys([mark.request, mark.request and self._first_request, b""])
+        return [self._far + mark.named + request for request in requests] if mark.named else []
 
     def answer(self, call_id: str | None) -> list[bytes]:
         mark = digest("answer", call_id) if (call_id := given_id(call_id)) else None
@@ -62,7 +69,7 @@ class _Request:
         return [digest(self.row.trace, one) for one in (mark.exact, mark.named if is_named else None) if one]
 
     def unclaimed(self, index: int) -> bytes:
-        return digest("unclaimed", self._far, self.marks[index].named)
+        return digest("unclaimed", self._far, self.marks[index].named, self.marks[index].request)
 
     def _earlier(self, index: int) -> Iterator[bytes | None]:
         return (mark.named for mark in self.marks[:index]) if index == self.last else iter(())
@@ -136,7 +143,6 @@ class Stitcher:
         threads, message = self._threads, request.messages[index]
         if index < request.last and message.role != "system":
             marks = request.loose(index)
-            # Only an id tells a call in the middle of a thread from a later one that is like it.
             if spot := threads.end(marks) or threads.turn(marks):
                 return spot, index + 1
         before = request.messages[index - 1] if index else None
@@ -168,7 +174,7 @@ class Stitcher:
             if is_last or message.role == "assistant":
                 threads.mark(_marks_of_turn(request, index), spot)
         if request.messages:
-            threads.mark_end(_marks_of_end(request), thread.id)
+            threads.mark_end(set(_marks_of_end(request)), thread.id)
 
 
 def _marks_of_turn(request: _Request, index: int) -> list[bytes]:
@@ -179,10 +185,10 @@ def _marks_of_turn(request: _Request, index: int) -> list[bytes]:
         return marks
     marks += [*request.near(mark.exact), *request.near(mark.named)]
     if index == request.last:
-        marks += [*request.far(mark.exact), *request.far(mark.named)]
+        marks += [*request.far(mark.exact), *request.trimmed(index)]
         marks += [digest("reply", request.row.reply_id)] if request.row.reply_id else []
     elif request.messages[-1].role != "assistant":  # The log has no replies, only requests.
-        marks += [*request.far(mark.exact), *request.far(mark.named)]
+        marks += [*request.far(mark.exact), *request.trimmed(index)]
     elif message.calls and mark.named and request.row.time is None:
         marks.append(request.unclaimed(index))
     return marks
@@ -190,7 +196,7 @@ def _marks_of_turn(request: _Request, index: int) -> list[bytes]:
 
 def _marks_of_end(request: _Request) -> list[bytes]:
     last = request.messages[-1]
-    marks = [*request.exact(request.last), *request.loose(request.last)]
+    marks = [*request.exact(request.last), *request.loose(request.last), *request.trimmed(request.last)]
     marks += [mark for call in last.calls for mark in request.answer(call.id)]
     marks += [] if last.calls else request.near(bare(last))
     return [*marks, digest("reply", request.row.reply_id)] if request.row.reply_id else marks

@@ -1,4 +1,4 @@
-"""The conversations that are being stitched, on disk, and the marks by which a row finds its place in them."""
+"""The conversations being stitched, on disk, and the marks by which a row finds its place in them."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator

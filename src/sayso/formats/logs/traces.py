@@ -92,4 +92,9 @@ def _losses(blanks: Iterator[Row]) -> Iterator[tuple[str, InputError | Sign]]:
             problem = f"tools were called in {traces}, but the log leaves out what was said"
             yield file, InputError(f"{row.place}: {problem}; {row.cure}")
         else:
-            yield file, Sign(row.place, f"the model's messages are not logged for {traces}; {row.cure}", True)
+            yield (
+                file,
+                Sign(
+                    row.place, f"the model's messages are not logged for {traces}; {row.cure}", bool(row.span)
+                ),
+            )
