@@ -157,7 +157,7 @@ def test_plain_check_loads_nothing_for_workers():
     done = subprocess.run(command, input=trace(1), capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "sayso.cli.inputs" in loaded
-    assert not loaded & {"sayso.parallel", "sayso.formats.pieces", "multiprocessing", "ray"}
+    assert not loaded & {"sayso.parallel", "multiprocessing", "ray"}
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from sayso.core import Decision
 from sayso.evals.flips import Flips
 from sayso.evals.gates import Gate
 from sayso.evals.replay import Replayed, Score
@@ -17,6 +18,7 @@ VERSION = 1
 GUARD = "sayso"
 # The guard under the policy of `--against`.
 OLD = "old-policy"
+_MAX_STOPS = 10
 
 
 class Report:
@@ -44,6 +46,8 @@ class Report:
         """Calls that a limit covers, and that the log gives no time or no identity."""
         self.by_rule: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.flips: Flips | None = None
+        self.riskiest: list[Decision] = []
+        """The first few of the riskiest stops in traces with no labels."""
 
     def add(self, results: Mapping[str, Replayed], file: str, spent: Mapping[str, Usage]) -> None:
         """Count what each checker made of one trace, and what its model spent."""
@@ -53,6 +57,9 @@ class Report:
         for decision in results[GUARD].decisions:
             if decision.rule:
                 self.by_rule[decision.rule][decision.outcome] += 1
+        if results[GUARD].label is None and results[GUARD].stopped:
+            stops = (decision for decision in results[GUARD].decisions if decision.outcome != "allow")
+            self.riskiest = sorted([*self.riskiest, *stops], key=lambda stop: -(stop.risk or 0))[:_MAX_STOPS]
         if self.flips:
             self.flips.add(results[OLD], results[GUARD])
         for name, usage in spent.items():

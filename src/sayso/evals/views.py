@@ -15,6 +15,7 @@ from sayso.reports.terminal import print_table
 from sayso.reports.text import counted, short_names
 
 _MAX_ROWS = 20
+_MAX_NAME = 16
 _HOW_TO_READ = (
     "Missed: a trace's first bad call was allowed. Interrupted: a labelled call of a good trace got ask "
     "or block. In brackets, the 95% interval, clustered by task."
@@ -112,6 +113,8 @@ def _tables(report: Report) -> Iterator[Table]:
         )
     if total.outcomes.total() > total.outcomes["allow"]:
         yield _tool_table(total)
+    if report.riskiest:
+        yield _stop_table(report)
     if report.meters:
         yield _model_table(report)
 
@@ -148,6 +151,19 @@ def _tool_table(total: Score) -> Table:
     ]
     columns = ["tool", "calls", "ask", "block"]
     return Table("What would have been stopped, by tool", columns, rows, _more(len(stopped), "tool"))
+
+
+def _stop_table(report: Report) -> Table:
+    rows: list[list[Cell]] = [
+        [stop.outcome, stop.tool or "", stop.reason, _ending(stop.trace or "")] for stop in report.riskiest
+    ]
+    note = "`sayso check`, on the same files and policy, shows every stop with its evidence."
+    return Table("The riskiest stops", ["outcome", "tool", "reason", "trace"], rows, note)
+
+
+def _ending(name: str) -> str:
+    """Ids that count time, and paths, differ at their ends."""
+    return name if len(name) <= _MAX_NAME else f"…{name[1 - _MAX_NAME :]}"
 
 
 def _model_table(report: Report) -> Table:
