@@ -117,7 +117,11 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def _read_bytes(path: PathLike) -> Iterator[bytes]:
-    if os.fspath(path) != STDIN:
+    if os.fspath(path).endswith(".jsonl.zst"):
+        from sayso.formats.zstd import read_packed
+
+        yield from read_packed(Path(path), _CHUNK)
+    elif os.fspath(path) != STDIN:
         with Path(path).open("rb") as file:
             yield from iter(lambda: file.read1(_CHUNK), b"")
     elif sys.stdin is not None:

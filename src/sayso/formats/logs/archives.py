@@ -1,7 +1,6 @@
 """Inspect's `.eval` files, which are zip archives with a member for each sample."""
 
 import json
-import sys
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -11,14 +10,7 @@ from sayso.formats.files import PathLike, display_name
 from sayso.formats.limits import GZIP_ALLOWANCE, MAX_GZIP_RATIO, MAX_RECORD_CHARS
 from sayso.formats.records import Record, is_too_deep
 from sayso.formats.values import table
-
-# Inspect packs its members with Zstandard, which Python reads from 3.14 on.
-if sys.version_info >= (3, 14):
-    import zipfile
-
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError, zipfile
+from sayso.formats.zstd import ZstdError, zipfile
 
 _HEADERS = ("header.json", "_journal/start.json")
 _DAMAGE = (zipfile.BadZipFile, ZstdError, zlib.error, OSError, EOFError, ValueError, RuntimeError)
