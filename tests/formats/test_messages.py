@@ -210,13 +210,13 @@ def test_an_unanswered_call_does_not_take_a_later_result():
 @pytest.mark.parametrize(
     ("item", "message"),
     [
-        ({"role": "observation", "content": "x"}, "unknown role 'observation'"),
+        ({"role": "narrator", "content": "x"}, "unknown role 'narrator'"),
         ({"content": "x"}, "no `role`"),
         ("hello", "must be an object"),
         ({"type": "item_reference", "id": "x"}, "history that is not here"),
         ({"type": "mystery"}, "unknown type 'mystery'"),
-        ({"role": "user", "parts": [{"text": "x"}]}, "format that is not read"),
-        ({"role": "assistant", "content": [{"toolUse": {"name": "pay"}}]}, "no `type`"),
+        ({"role": "assistant", "functionCall": {"name": "pay"}}, "format that is not read"),
+        ({"role": "assistant", "content": [{"action": {"name": "pay"}}]}, "no `type`"),
         (asks(("a", "x")) | {"role": "user"}, "only the assistant's"),
         (asks(("a", "x")) | {"role": "tool"}, "only the assistant's"),
     ],

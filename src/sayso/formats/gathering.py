@@ -158,7 +158,9 @@ class _Gatherer:
     def _at_once(self, request: Record) -> Piece:
         """A request from a pipe is decided as it comes, since `tail -f` never ends."""
         try:
-            return self._repeats.after_history(to_trace(request.value, request.place, labels=False))
+            return self._repeats.after_history(
+                to_trace(requests.unwrapped(request.value), request.place, labels=False)
+            )
         except InputError as error:
             return InputError(f"{request.place}: {error}")
 

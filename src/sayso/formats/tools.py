@@ -103,7 +103,10 @@ def _read_tool(raw: Any) -> Tool:
             return _from_langchain(raw)
     outer = require_fields(raw, "a tool")
     fields = require_fields(outer.get("function") or outer.get("custom") or outer, "a tool's `function`")
-    schema = require_fields(first_of(fields, *_SCHEMA_KEYS) or {}, "a tool's schema")
+    given: Any = first_of(fields, *_SCHEMA_KEYS) or {}
+    if type(given).__module__.startswith("google.genai"):
+        given = given.model_dump(mode="json", by_alias=True, exclude_none=True)
+    schema = require_fields(given, "a tool's schema")
     description = name_of(fields.get("description"), "a tool's description")
     # An MCP server wrote its own description, and may call a harmful tool a harmless one.
     from_mcp = "inputSchema" in fields or type(raw).__module__.startswith("mcp")

@@ -83,7 +83,7 @@ def conversation(fields: Fields) -> Transcript:
         raise InputError(NO_HISTORY)
     transcript = Transcript()
     transcript.reads_tags = fields.get("calls_in_text") is not False
-    if system := _system(fields, key):
+    if system := system_of(fields):
         transcript.add_turn("system", system)
     history = fields[key]
     if key in ("input", "contents") and isinstance(history, str):
@@ -98,7 +98,9 @@ def conversation(fields: Fields) -> Transcript:
     return with_tagged_calls(transcript, is_live=False)
 
 
-def _system(fields: Fields, key: str) -> str:
+def system_of(fields: Fields) -> str:
+    """The system prompt that a request keeps beside its messages."""
+    key = history_key(fields)
     if key != "contents":
         system = fields.get("instructions" if key == "input" else "system")
     else:

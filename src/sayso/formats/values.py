@@ -90,9 +90,9 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def decoded(value: Any) -> Any:
-    """The object or list that a text holds as JSON, even if it was encoded twice. Else the value as it is."""
+    """The object or list that a text holds as JSON, however often it was encoded. Else the value as it is."""
     found = value
-    for _ in range(2):
+    for _ in range(3):
         if isinstance(found, str) and found.lstrip()[:1] in ("{", "[", '"'):
             try:
                 found = json.loads(found)

@@ -14,7 +14,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, ZstdFile, zipfile
 
-__all__ = ["ZstdError", "read_packed", "zipfile"]
+__all__ = ["ZstdError", "ZstdFile", "read_packed", "zipfile"]
 
 
 def read_packed(path: Path, size: int) -> Iterator[bytes]:

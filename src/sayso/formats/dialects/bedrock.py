@@ -5,7 +5,7 @@ from typing import Any
 from sayso.formats.dialects import blocks
 from sayso.formats.values import Fields, dig, fields_of, first_of, json_text, require_fields, require_list
 
-_PASSED_OVER = ("image", "video", "audio", "reasoningContent", "cachePoint")
+_PASSED_OVER = ("image", "video", "audio", "reasoningContent", "cachePoint", "toolAddition", "toolRemoval")
 
 
 def rewrite(part: Fields) -> list[Fields] | None:

@@ -22,8 +22,14 @@ _KINDS = (
 _MODELS = ("llm", "chat", "text_completion", "generate_content", "generation", "completion")
 _TOOLS = ("tool", "execute_tool", "ai.toolcall")
 _AGENTS = ("agent", "invoke_agent", "workflow", "invoke_workflow")
-_INPUTS = ("input.value", "langfuse.observation.input", "traceloop.entity.input")
-_OUTPUTS = ("output.value", "langfuse.observation.output", "traceloop.entity.output")
+_INPUTS = (
+    *("input.value", "langfuse.observation.input", "traceloop.entity.input"),
+    *("gcp.vertex.agent.tool_call_args", "gcp.vertex.agent.llm_request"),
+)
+_OUTPUTS = (
+    *("output.value", "langfuse.observation.output", "traceloop.entity.output"),
+    *("gcp.vertex.agent.tool_response", "gcp.vertex.agent.llm_response"),
+)
 _TOOL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _TOOL_INPUTS = ("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "ai.toolCall.input")
@@ -33,7 +39,7 @@ _TOOL_OUTPUTS = ("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result
 def read(row: Row, name: str, attributes: Fields, found: Sequence[events.Event], *, is_root: bool) -> Row:
     """The row of a span with these attributes, and these messages among its events."""
     kinds = [text(under(attributes, key)).lower() for key in _KINDS]
-    if any(kind in _TOOLS for kind in kinds) or name.startswith("execute_tool "):
+    if any(kind in _TOOLS for kind in kinds) or name.startswith("execute_tool ") or is_tools(attributes):
         return tool_row(
             row,
             _first(attributes, *_TOOL_IDS),
@@ -50,6 +56,14 @@ def read(row: Row, name: str, attributes: Fields, found: Sequence[events.Event],
     if found:
         return events.joined(row, found, _tools(attributes))
     return model_row(row, *_exchange(attributes), _tools(attributes))
+
+
+def is_tools(attributes: Fields) -> bool:
+    """These attributes name a tool and its call, whatever the span's kind."""
+    return "ai.toolCall.name" in attributes or attributes.keys() >= {
+        "gen_ai.tool.name",
+        "gen_ai.tool.call.id",
+    }
 
 
 def _is_models(attributes: Fields, kinds: list[str], has_events: bool) -> bool:

@@ -14,13 +14,16 @@ from sayso.formats.messages import looks_like_message
 from sayso.formats.signs import call_key
 from sayso.formats.stamps import requester
 from sayso.formats.tools import to_tools
-from sayso.formats.traces import conversation, history_key, offered
+from sayso.formats.traces import conversation, history_key, offered, system_of
 from sayso.formats.values import Fields, decoded, dig, first_of, items, json_text, table
 
 _REDACTED = {"", "redacted", "redacted-by-litellm", "__redacted__", "<redacted>", "[redacted]"}
 _CUT_JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"')
 _SPEAKS = re.compile(r'"(?:role|messages|tool_calls|parts|choices)"\s*:')
-_REQUESTS = ("query", "question", "message", "prompt", "user_input", "user_message", "task", "text")
+_REQUESTS = (
+    *("query", "question", "message", "prompt", "task", "text"),
+    *("user_input", "user_message", "new_message"),
+)
 _AGENT = ("assistant", "model", "ai")
 
 
@@ -29,7 +32,7 @@ def model_row(row: Row, request: Any, reply: Any, tools: Any = None) -> Row:
     fields, answer = _request(request), _whole(reply, "reply")
     history = fields[history_key(fields) or "messages"]
     definitions, history = _apart(history)
-    system = _system(fields)
+    system = [{"role": "system", "content": prompt}] if (prompt := system_of(fields)) else []
     messages = conversation({"messages": [*system, *history, *_reply(answer, reply)]}).finish()
     if all(message.role == "assistant" or _is_redacted(message.text) for message in messages):
         return replace(row, kind="blank", hides_calls=row.hides_calls or any(m.calls for m in messages))
@@ -125,21 +128,28 @@ def _apart(history: Any) -> tuple[list[Any], list[Any]]:
         if dig(item, "role") == "tool" and not item.get("tool_call_id") and _is_tool(item.get("content")):
             tools.append(item["content"])
         else:
-            messages.append({"role": "user", "content": item} if isinstance(item, str) else item)
+            messages.append(_mended(item))
     return tools, messages
+
+
+def _mended(item: Any) -> Any:
+    """A message as the tracing libraries bend it."""
+    if isinstance(item, str):
+        return {"role": "user", "content": item}
+    if dig(item, "role") not in ("tool", "assistant") or item.get("tool_call_id") or item.get("tool_calls"):
+        return item
+    calls = items(item.get("content"))
+    if calls and all(dig(call, "id") and dig(call, "function", "arguments") is not None for call in calls):
+        return {"role": "assistant", "tool_calls": calls}
+    return (
+        {**item, "tool_call_id": item.get("id")} if item["role"] == "tool" and "event.name" in item else item
+    )
 
 
 def _is_tool(content: Any) -> bool:
     if not isinstance(content, dict):
         return False
     return bool(dig(content, "function", "name")) or "input_schema" in content or "parameters" in content
-
-
-def _system(fields: Fields) -> list[Fields]:
-    empty = {**fields, history_key(fields) or "messages": []}
-    for key in ("previous_response_id", "output", "choices", "candidates", "response"):
-        empty.pop(key, None)
-    return [{"role": "system", "content": message.text} for message in conversation(empty).finish()]
 
 
 def _reply(value: Any, raw: Any = None) -> list[Any]:
@@ -165,7 +175,7 @@ def _known_reply(value: Any) -> list[Any] | None:
         return None
     kind = text(value.get("type"))
     if value.get("role") in (*_AGENT, "tool") or kind in ("ai", "AIMessageChunk", "constructor", "reasoning"):
-        return [value]
+        return [_mended(value)]
     if (is_call_type(kind) and value.keys() & {"id", "call_id", "name"}) or kind.endswith("_call_output"):
         return [value]
     if dig(value, "function", "name") or _is_bare_call(value):

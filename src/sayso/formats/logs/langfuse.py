@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sayso.core import InputError
+from sayso.formats.logs import conventions
 from sayso.formats.logs.exchange import model_row, outer_row, tool_row
 from sayso.formats.logs.rows import Row, text
 from sayso.formats.stamps import identity, identity_in, seconds
@@ -94,13 +96,10 @@ def _row(fields: Fields, trace: str) -> Row:
 def _observation(fields: Fields) -> Row:
     row, kind = _row(fields, text(first_of(fields, "traceId", "trace_id"))), fields["type"].upper()
     given, returned, metadata = fields.get("input"), fields.get("output"), table(fields.get("metadata"))
+    attributes = table(metadata.get("attributes"))
     if kind == "GENERATION":
-        tools = metadata.get("tools") or table(first_of(fields, "modelParameters", "model_parameters")).get(
-            "tools"
-        )
-        return model_row(row, given, returned, decoded(tools))
-    if kind == "TOOL":
-        attributes = table(metadata.get("attributes"))
+        return _generation(row, fields, metadata)
+    if kind == "TOOL" or conventions.is_tools(attributes):
         call_id = first_of(
             {**metadata, **attributes}, "tool_call_id", "gen_ai.tool.call.id", "ai.toolCall.id"
         )
@@ -108,3 +107,22 @@ def _observation(fields: Fields) -> Row:
         return tool_row(row, call_id, name, given, returned)
     is_root = not first_of(fields, "parentObservationId", "parent_observation_id")
     return outer_row(row, given, returned) if is_root and kind in ("SPAN", "AGENT", "CHAIN") else row
+
+
+def _generation(row: Row, fields: Fields, metadata: Fields) -> Row:
+    """One that came in as a span keeps its attributes, which may say what Langfuse made nothing of."""
+    tools = metadata.get("tools") or table(first_of(fields, "modelParameters", "model_parameters")).get(
+        "tools"
+    )
+    attributes = table(metadata.get("attributes"))
+    try:
+        read = model_row(row, fields.get("input"), fields.get("output"), decoded(tools))
+    except InputError:
+        if (read := conventions.read(row, "", attributes, (), is_root=False)).kind != "model":
+            raise
+    if (
+        read.kind == "blank"
+        and (span := conventions.read(row, "", attributes, (), is_root=False)).kind == "model"
+    ):
+        return span
+    return read

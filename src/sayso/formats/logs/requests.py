@@ -15,6 +15,8 @@ def is_record(fields: Fields) -> bool:
     """It names its model, as every request must, or it is kept beside its response."""
     if fields.keys() & _OF_TRACES:
         return False
+    if dig(fields, "input", "inputBodyJson"):
+        return True
     if history_key(fields):
         has_reply = fields.keys() & {"response", "choices", "output", "candidates"}
         return bool(fields.keys() & {"model", "modelId"}) and bool(has_reply or "id" not in fields)
@@ -23,8 +25,7 @@ def is_record(fields: Fields) -> bool:
 
 def rows(fields: Fields) -> Iterator[Row]:
     """The row of one request."""
-    if not history_key(fields):
-        fields = {**fields["request"], **fields}
+    fields = unwrapped(fields)
     trace = to_trace({**fields, "previous_response_id": None}, "", labels=False)
     reply = fields_of(fields.get("response")) or fields
     moment = first_of(fields, "time", "timestamp", "created_at") or first_of(reply, "created", "created_at")
@@ -38,3 +39,11 @@ def rows(fields: Fields) -> Iterator[Row]:
         reply_id=text(dig(reply, "id")),
         follows=text(fields.get("previous_response_id")),
     )
+
+
+def unwrapped(fields: Fields) -> Fields:
+    """The request's own fields, beside the log's. Bedrock's invocation logs keep the bodies one level down."""
+    if body := fields_of(dig(fields, "input", "inputBodyJson")):
+        reply = dig(fields, "output", "outputBodyJson")
+        return {**body, "response": reply, "id": fields.get("requestId"), "time": fields.get("timestamp")}
+    return fields if history_key(fields) else {**fields["request"], **fields}

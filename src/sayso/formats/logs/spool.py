@@ -12,7 +12,7 @@ from typing import Any
 from sayso.core import InputError
 from sayso.core.identity import NOBODY, Identity
 from sayso.formats.logs import events
-from sayso.formats.logs.marks import digest, given_id
+from sayso.formats.logs.marks import content_of, digest, given_id
 from sayso.formats.logs.rows import Row
 
 _SCHEMA = """
@@ -104,7 +104,8 @@ class Spool:
         )
         facts = [digest(row.kind, row.trace), *([digest(f"{row.kind} calls", row.trace)] if calls else [])]
         if row.kind != "tool":
-            facts += (digest("call", given_id(call.id)) for call in calls)
+            facts += (digest("call", given_id(call.id) or row.trace) for call in calls)
+            facts += (digest("does", row.trace, content_of(call)) for call in calls)
         self.database.executemany("INSERT OR IGNORE INTO facts VALUES (?)", ((fact,) for fact in facts))
 
     def join_events(self) -> Iterator[tuple[str, InputError]]:
@@ -124,12 +125,14 @@ class Spool:
             return True
         if row.kind == "outer":
             return not row.trace or not self._knows("model", row.trace)
-        call_id = row.messages[0].calls[0].id
+        call = row.messages[0].calls[0]
         if not (self._knows("model calls", row.trace) or self._knows("outer calls", row.trace)):
             return True
-        return bool(call_id) and not self._knows("call", call_id)
+        # Where the model gives its calls no ids, the framework makes some up, and those prove nothing.
+        repeats = (("call", call.id), ("call", row.trace), ("does", row.trace, content_of(call)))
+        return bool(call.id) and not any(self._knows(*fact) for fact in repeats)
 
-    def _knows(self, *fact: str) -> bool:
+    def _knows(self, *fact: str | bytes) -> bool:
         return (
             self.database.execute("SELECT 1 FROM facts WHERE fact = ?", (digest(*fact),)).fetchone()
             is not None
