@@ -245,3 +245,24 @@ def test_a_damaged_log_gives_traces_and_errors_and_never_raises(log, sample):
         found = list(read_traces(write(log, [mangled(row, draw) for row in rows])))
         ids = [judged(trace) for trace in found if not isinstance(trace, InputError)]
         assert all(len(set(one)) == len(one) for one in ids)
+
+
+@pytest.mark.parametrize(
+    ("record", "name"),
+    [
+        ({"object": "trace.span", "span_data": {"type": "function"}}, "OpenAI Agents SDK"),
+        ({"batch": [{"type": "trace-create", "body": {}}]}, "Langfuse's SDK"),
+        ({"sessionId": "s", "projectHash": "h", "messages": [{"type": "gemini"}]}, "Gemini CLI"),
+        ({"kind": "request", "parts": [{"part_kind": "user-prompt"}]}, "Pydantic AI"),
+    ],
+)
+def test_a_known_format_that_is_not_read_is_refused_by_name(log, record, name):
+    with pytest.raises(InputError, match=name):
+        read(log, [record])
+
+
+def test_bedrocks_invocation_logs(log):
+    (whole,) = rows_of("bedrock")
+    bodies = {"input": {"inputBodyJson": whole["request"]}, "output": {"outputBodyJson": whole["response"]}}
+    (trace,) = read(log, [{"requestId": "r", "timestamp": NOON, "identity": {"arn": "x"}, **bodies}])
+    assert (trace.id, trace.times) == ("r", {"call_1": NOON, "call_2": NOON})

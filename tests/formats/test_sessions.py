@@ -167,3 +167,12 @@ def test_a_rollout_that_codex_has_packed(tmp_path):
     with ZstdFile(tmp_path / "rollout-s.jsonl.zst", "w") as file:
         file.write("\n".join(map(json.dumps, ROLLOUT)).encode())
     assert judged(*read(tmp_path)) == ["a"]
+
+
+def test_a_subagent_that_copies_its_parents_calls_does_not_repeat_them(tmp_path):
+    call_id = "toolu_" + "0" * 24
+    session = Session().add("user", "List the files.").runs(call_id, "ls")
+    write(tmp_path / "s.jsonl", session.entries)
+    copy = [entry | {"isSidechain": True, "agentId": "x"} for entry in session.runs("own", "pwd").entries]
+    write(tmp_path / "s" / "subagents" / "agent-x.jsonl", copy)
+    assert [judged(trace) for trace in read(tmp_path)] == [[call_id], ["own"]]

@@ -161,7 +161,8 @@ class _Reader:
         read: list[str | Result] = []
         for part, kind in zip(parts, kinds, strict=True):
             if words := text(dig(part, "text")):
-                is_users = not _HOSTS.match(words) if kind == "unknown" else text(kind).startswith("user.")
+                may_be_users = kind == "unknown" or text(kind).startswith("user.")
+                is_users = kind == "user.text" or (may_be_users and not _HOSTS.match(words))
                 read.append(words if is_users and is_typed else Result(words))
         if read:
             self.transcript.add_parts("user", read)

@@ -12,7 +12,7 @@ from sayso.formats.limits import MAX_BROKEN_RUN
 from sayso.formats.logs.makers import maker_of
 from sayso.formats.messages import looks_like_message
 from sayso.formats.records import Reader, Record, is_too_deep, until_hopeless
-from sayso.formats.signs import Sign, has_calls, sign_in
+from sayso.formats.signs import Sign, has_calls, sign_in, unread_format
 from sayso.formats.traces import to_trace
 
 NO_TRACES = 'no traces here; write each as {"messages": [...]}'
@@ -60,7 +60,7 @@ def _trace(record: Record, labels: bool) -> Trace | InputError:
     try:
         return to_trace(record.value, record.place, labels=labels)
     except InputError as error:
-        return InputError(f"{record.place}: {error}")
+        return InputError(f"{record.place}: {unread_format(record.value) or error}")
 
 
 def _parse(lines: Lines) -> Iterator[Record | InputError]:

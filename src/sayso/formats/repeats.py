@@ -41,14 +41,12 @@ class Repeats:
         )
 
     def after_history(self, trace: Trace) -> Trace:
-        """A logged request, in which the calls that an earlier request showed are inherited."""
+        """A logged request, in which the calls are inherited up to where an earlier request ended."""
         messages = list(trace.messages)
         marks = [digest(trace.identity.user, mark.exact) for mark in marks_of(messages)]
-        with_calls = [number for number, message in enumerate(messages) if message.calls]
-        for number in with_calls:
-            if number < len(messages) - 1 and marks[number] in self._seen:
-                messages[number] = _with(messages[number], [], list(messages[number].calls))
-        self._seen.update(marks[number] for number in with_calls)
+        known = max((count for count, mark in enumerate(marks[:-1], 1) if mark in self._seen), default=0)
+        messages[:known] = (_with(message, [], list(message.calls)) for message in messages[:known])
+        self._seen.update(marks[-1:])
         return replace(trace, messages=messages)
 
 

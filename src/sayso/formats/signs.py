@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sayso.core import Message, Trace
+from sayso.formats.values import items, table
 
 _CURE = "write each call under `tool_calls`, or in `<tool_call>` tags"
 _CALL_KEY = re.compile(
@@ -57,6 +58,20 @@ def sign_in(trace: Trace, place: str, raw: Any = None) -> Sign | None:
     pairs = zip(messages, [*messages[1:], None], strict=False)
     found = [Sign(place, *sign) for message, after in pairs for sign in _signs(message, after)]
     return max(found, key=lambda sign: sign.is_sure, default=None)
+
+
+def unread_format(raw: Any) -> str | None:
+    """What to say of a record that could not be read, if its format is known."""
+    fields = raw if isinstance(raw, dict) else {}
+    if "span_data" in fields or fields.get("object") == "trace":
+        return "this is a trace of the OpenAI Agents SDK, which is not read; log `result.to_input_list()`"
+    if any("body" in table(event) for event in items(fields.get("batch"))[:1]):
+        return "this is what Langfuse's SDK sends, which is not read; export the observations from Langfuse"
+    if fields.keys() >= {"sessionId", "projectHash"}:
+        return "this is a session of Gemini CLI, which is not read; log its requests as Gemini's `contents`"
+    if any("part_kind" in table(part) for part in items(fields.get("parts"))):
+        return "these are Pydantic AI's own messages, which are not read; export its OpenTelemetry spans"
+    return None
 
 
 def call_key(raw: Any) -> str | None:

@@ -60,7 +60,9 @@ def with_hints(tool: Tool, annotations: Any) -> Tool:
 
 
 def _read_entry(raw: Any) -> Iterator[Tool]:
-    if type(raw) is dict and raw.get("type") == "namespace":
+    if type(raw) is dict and raw.get("type") == "function":
+        yield _read_tool(raw)
+    elif type(raw) is dict and raw.get("type") == "namespace":
         yield from map(_read_tool, require_list(raw.get("tools"), "a namespace's `tools`"))
     elif getattr(raw, "type", None) == "namespace":
         yield from map(_read_tool, raw.tools)

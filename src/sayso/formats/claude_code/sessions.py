@@ -11,6 +11,7 @@ from pathlib import Path
 from sayso.core import InputError, Tool, Trace
 from sayso.formats.claude_code.conversation import to_conversation
 from sayso.formats.claude_code.entries import Entry, blocks, has_sound_ids, is_prompt, without_rewound
+from sayso.formats.logs.marks import is_unique
 from sayso.formats.logs.rows import text
 from sayso.formats.messages import to_messages
 from sayso.formats.repeats import Repeats
@@ -37,6 +38,8 @@ def kept(entry: Entry) -> Entry | None:
     """As much of an entry as is needed: most of a file is requests and snapshots. Raises on a bad one."""
     if not has_sound_ids(entry):
         raise InputError("this line of a Claude Code session has an id that is not text; remove it")
+    if caller := entry.get("parent_tool_use_id"):  # How `--output-format stream-json` marks a subagent
+        entry = entry | {"isSidechain": True, "agentId": caller}
     if entry.get("type") in _SPOKEN:
         details = table(entry.get("toolUseResult"))
         return entry | {"toolUseResult": {key: details[key] for key in ("answers", "plan") if key in details}}
@@ -70,7 +73,7 @@ class Sessions:
             for number, line in enumerate(_lines(main), 1):
                 yield from self._trace(line, [], name if number == 1 else f"{name}~{number}", name, file)
             for agent, (before, side) in _sidechains(session).items():
-                parent = without_rewound(main[:before]) if main else self._parent(file, name)
+                parent = main[:before] if any(map(blocks, main)) else self._parent(file, name)
                 line, earlier = _under(parent, side)
                 yield from self._trace(line, earlier, f"{name}/agent-{agent}", name, file)
 
@@ -178,11 +181,20 @@ def _sidechains(session: list[Entry]) -> dict[str, tuple[int, list[Entry]]]:
 
 def _under(parent: list[Entry], side: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """A subagent's entries after its parent's, and the parent's. What the user says meanwhile counts."""
+    # A subagent that is a fork starts with a copy of its parent's calls.
+    made = {text(call.get("id")) for entry in parent for call in _calls(entry)}
+    side = [entry for entry in side if not any(_is_copy(call, made) for call in _calls(entry))]
+    if not side:
+        return [], []
     start = _time(side[0]) or math.inf
     count = next((number for number, entry in enumerate(parent) if _time(entry) > start), len(parent))
     earlier = without_rewound(parent[:count])
     later = [entry for entry in parent[count:] if is_prompt(entry) and _time(entry) < _time(side[-1])]
     return [*earlier, *heapq.merge(side, later, key=_time)], earlier
+
+
+def _is_copy(call: Fields, made: set[str]) -> bool:
+    return is_unique(call_id := text(call.get("id"))) and call_id in made
 
 
 def _time(entry: Entry) -> float:

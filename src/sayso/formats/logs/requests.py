@@ -13,10 +13,10 @@ _OF_TRACES = {"labels", "group", "identity", "times", "calls_in_text", "user_tas
 
 def is_record(fields: Fields) -> bool:
     """It names its model, as every request must, or it is kept beside its response."""
-    if fields.keys() & _OF_TRACES:
-        return False
     if dig(fields, "input", "inputBodyJson"):
         return True
+    if fields.keys() & _OF_TRACES:
+        return False
     if history_key(fields):
         has_reply = fields.keys() & {"response", "choices", "output", "candidates"}
         return bool(fields.keys() & {"model", "modelId"}) and bool(has_reply or "id" not in fields)
