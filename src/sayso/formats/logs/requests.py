@@ -42,7 +42,7 @@ def rows(fields: Fields) -> Iterator[Row]:
 
 
 def unwrapped(fields: Fields) -> Fields:
-    """The request's own fields, beside the log's. Bedrock's invocation logs keep the bodies one level down."""
+    """The request's own fields, beside the log's. Bedrock's invocation logs keep them further down."""
     if body := fields_of(dig(fields, "input", "inputBodyJson")):
         reply = dig(fields, "output", "outputBodyJson")
         return {**body, "response": reply, "id": fields.get("requestId"), "time": fields.get("timestamp")}
