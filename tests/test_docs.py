@@ -12,7 +12,18 @@ from docs.reader import DIRECT, OLLAMA, follow
 from docs import spelling
 from sayso import Policy, ToolPolicy
 
-QUICK = {"README", "api", "attachments", "disclosure", "learning", "policy", "replay", "tasks", "traces"}
+QUICK = {
+    "README",
+    "api",
+    "attachments",
+    "disclosure",
+    "learning",
+    "logs",
+    "policy",
+    "replay",
+    "tasks",
+    "traces",
+}
 RESULTS = ROOT / "docs" / "results.md"
 NO_DATA = "set DATA to the folder of labelled data"
 HOURS = 4 * 3600
