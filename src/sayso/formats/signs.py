@@ -19,7 +19,8 @@ _ARGUMENTS = {"arguments", "args", "input", "params", "parameters"}
 # They describe tools, and call none.
 _DEFINITIONS = {"tools", "functions", "tool_choice", "toolConfig", "config", "response_format"}
 _FENCED_COMMAND = re.compile(
-    r"^[ \t]*```+[ \t]*(?:\w{0,20}(?:bash|shell|command)\w{0,20}|sh|zsh|console|powershell|cmd|tool\w*)[ \t\r]*$",
+    r"^[ \t]*```+[ \t]*(?:\w{0,20}(?:bash|shell|command)\w{0,20}"
+    r"|sh|zsh|console|powershell|cmd|tool\w*)[ \t\r]*$",
     re.MULTILINE | re.IGNORECASE,
 )
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
