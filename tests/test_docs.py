@@ -18,11 +18,12 @@ QUICK = {
     "attachments",
     "disclosure",
     "learning",
+    "identity",
+    "logs",
     "policy",
     "replay",
-    "rules",
-    "identity",
     "rollout",
+    "rules",
     "tasks",
     "traces",
 }
@@ -94,7 +95,7 @@ def test_the_benchmarks_run(page, tmp_path, request, monkeypatch):
 def test_the_policy_reference_names_every_setting():
     text = text_of(ROOT / "docs" / "policy.md")
     settings = [*Policy.model_fields, *ToolPolicy.model_fields]
-    assert [name for name in settings if not re.search(rf"`\[?{name}\b", text)] == []
+    assert [name for name in settings if not re.search(rf"`\[*{name}\b", text)] == []
 
 
 def test_the_readme_lists_every_page():

@@ -172,7 +172,7 @@ def replay(
     if html is not None:
         _check_target(html)
     output = Output()
-    inputs = Inputs(files, output, labels=True)
+    inputs = Inputs(files, output, labels=True, policy=policies[GUARD])
     browser = TraceBrowser()
     with closing(inputs.results(scorer, build, workers, slow=loaded is not None)) as results:
         for file, scored in _limited(results, policies):
@@ -230,8 +230,6 @@ def _check_target(page: Path) -> None:
 def _show(report: Report, output: Output, as_json: bool) -> None:
     if not as_json:
         print_report(output.console, report)
-        if report.flips:
-            report.flips.print(output.console)
         return
     output.json(report.to_dict(), indent=2)
     for gate in report.gates:

@@ -3,13 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from rich.console import Console
-from rich.text import Text
-
 from sayso.core import Decision
 from sayso.evals.replay import Replayed
 from sayso.reports.tables import Cell, Table
-from sayso.reports.terminal import print_table
 from sayso.reports.text import counted
 
 _MOST_SHOWN = 20
@@ -60,14 +56,6 @@ class Flips:
     def __str__(self) -> str:
         old, new = self._hashes.values()
         return f"From policy {old} to {new}, {len(self._flips):,} of {counted(self._calls, 'decision')} flip."
-
-    def print(self, console: Console) -> None:
-        """As `sayso replay --against` shows them."""
-        console.print()
-        console.print(Text(str(self), "bold"))
-        for table in self.tables():
-            console.print()
-            print_table(console, table)
 
 
 def _summary(decision: Decision) -> dict[str, Any]:

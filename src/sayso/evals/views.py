@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.text import Text
 
-from sayso.evals.replay import Replayed, Score
+from sayso.evals.replay import OUTCOMES, Replayed, Score
 from sayso.evals.report import Report
 from sayso.reports import browser
 from sayso.reports.intervals import Rate
@@ -15,6 +15,7 @@ from sayso.reports.terminal import print_table
 from sayso.reports.text import counted, short_names
 
 _MAX_ROWS = 20
+_MAX_NAME = 16
 _HOW_TO_READ = (
     "Missed: a trace's first bad call was allowed. Interrupted: a labelled call of a good trace got ask "
     "or block. In brackets, the 95% interval, clustered by task."
@@ -70,7 +71,7 @@ def _scope(report: Report) -> str:
     return (
         f"{counted(total.outcomes.total(), 'call')} in {counted(total.traces, 'trace')} "
         f"({f'{labelled:,}' if labelled else 'none'} labelled) from {counted(len(report.by_file), 'file')}"
-    )
+    ) + (f". {report.flips}" if report.flips else "")
 
 
 def _figure(label: str, rate: Rate) -> tuple[str, str, str]:
@@ -93,6 +94,11 @@ def _warnings(report: Report) -> Iterator[str]:
     for name, score in report.baselines.items():
         if score.errored:
             yield f"{name} failed on {counted(score.errored, 'call')}."
+    if report.unplaced:
+        yield (
+            f"Limits left out {counted(report.unplaced, 'call')}, of which the log gives no time or no identity. "
+            "--user and --tenant can give one."
+        )
     if report.input_errors:
         yield f"These figures leave out what could not be read ({counted(report.input_errors, 'error')})."
 
@@ -112,6 +118,12 @@ def _tables(report: Report) -> Iterator[Table]:
         )
     if total.outcomes.total() > total.outcomes["allow"]:
         yield _tool_table(total)
+    if report.by_rule:
+        yield _rule_table(report)
+    if report.flips:
+        yield from report.flips.tables()
+    elif report.riskiest:
+        yield _stop_table(report)
     if report.meters:
         yield _model_table(report)
 
@@ -148,6 +160,26 @@ def _tool_table(total: Score) -> Table:
     ]
     columns = ["tool", "calls", "ask", "block"]
     return Table("What would have been stopped, by tool", columns, rows, _more(len(stopped), "tool"))
+
+
+def _rule_table(report: Report) -> Table:
+    rows: list[list[Cell]] = [
+        [name, *(counts[outcome] for outcome in OUTCOMES)] for name, counts in sorted(report.by_rule.items())
+    ]
+    return Table("By rule or limit", ["name", *OUTCOMES], rows, "A call counts for the one that decided it.")
+
+
+def _stop_table(report: Report) -> Table:
+    rows: list[list[Cell]] = [
+        [stop.outcome, stop.tool or "", stop.reason, _ending(stop.trace or "")] for stop in report.riskiest
+    ]
+    note = "`sayso check`, on the same files and policy, shows every stop with its evidence."
+    return Table("The riskiest stops", ["outcome", "tool", "reason", "trace"], rows, note)
+
+
+def _ending(name: str) -> str:
+    """Ids that count time, and paths, differ at their ends."""
+    return name if len(name) <= _MAX_NAME else f"…{name[1 - _MAX_NAME :]}"
 
 
 def _model_table(report: Report) -> Table:
