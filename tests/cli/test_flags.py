@@ -8,7 +8,7 @@ import pytest
 from api.surface import each_command
 
 from sayso.cli import main
-from sayso.cli.flags import _FLAGS, _policy_path
+from sayso.cli.flags import _FLAGS, policy_path
 
 # Where a command needs a default of its own, and why.
 OWN_DEFAULT = {
@@ -88,7 +88,7 @@ def test_every_flag_has_help(uses):
 
 
 def test_a_path_is_not_taken_for_the_packaged_policy():
-    assert [_policy_path(given) for given in ("coding", Path("coding"), "./coding", "a/coding")] == [
+    assert [policy_path(given) for given in ("coding", Path("coding"), "./coding", "a/coding")] == [
         Path("coding"),
         Path("coding"),
         Path.cwd() / "coding",

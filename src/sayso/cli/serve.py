@@ -5,7 +5,8 @@ import json
 import os
 import pickle
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -58,6 +59,9 @@ def serve(
         typer.Option(metavar="NAME", help="A further host name that the console answers under."),
     ] = None,
     otel: Annotated[bool, typer.Option("--otel", help="Emit OpenTelemetry spans.")] = False,
+    pid_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the process's id here, for `kill -HUP`.")
+    ] = None,
 ) -> None:
     """Put the guard between an agent and its model. The agent changes its base URL, and nothing else.
 
@@ -70,7 +74,7 @@ def serve(
     guard = load()
     settings: dict[str, Any] = {"upstream": upstream, "db": db, "redact": redact or [], "otel": otel}
     settings |= {"hosts": [host, *(console_host or ())], "model": [model, base_url, timeout]}
-    with listen(host, port) as listener, _open_store(settings) as store:
+    with listen(host, port) as listener, _open_store(settings) as store, _pid_in(pid_file):
         # Made here for several workers too, so that a bad setting is reported once.
         app = _create_app(settings, guard, store, load)
         _greet(listener.getsockname(), guard, store)
@@ -83,6 +87,18 @@ def serve(
             os.environ[_SETTINGS] = json.dumps(settings | {"policy": str(shared)})
             reload = partial(_reload, load, shared)
             run(f"{__name__}:{worker_app.__name__}", listener, workers, reload)
+
+
+@contextmanager
+def _pid_in(file: Path | None) -> Iterator[None]:
+    """It is removed at the end, so that no later process of that number gets the signal."""
+    if file:
+        file.write_text(f"{os.getpid()}\n")
+    try:
+        yield
+    finally:
+        if file:
+            file.unlink(missing_ok=True)
 
 
 def _reload(load: Callable[[], Guard], path: Path) -> bool:

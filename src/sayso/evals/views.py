@@ -71,7 +71,7 @@ def _scope(report: Report) -> str:
     return (
         f"{counted(total.outcomes.total(), 'call')} in {counted(total.traces, 'trace')} "
         f"({f'{labelled:,}' if labelled else 'none'} labelled) from {counted(len(report.by_file), 'file')}"
-    ) + (f". {report.flips}" if report.flips else "")
+    ) + (f".\n{report.flips}" if report.flips else "")
 
 
 def _figure(label: str, rate: Rate) -> tuple[str, str, str]:
