@@ -143,6 +143,9 @@ def test_a_hangup_reloads_the_policy_and_a_bad_one_changes_nothing(provider, tmp
             process.send_signal(signal.SIGHUP)
             until(lambda: "Kept the old policy" in log.read_text())
             assert "not CEL" in log.read_text()
+            file.write_text("")
+            process.send_signal(signal.SIGHUP)
+            until(lambda: "is empty" in log.read_text())
             assert {result(url, approvals=False)["decision"]["rule"] for _ in range(8)} == {"old"}
             file.write_text("[[rules]]\nname = 'new'\noutcome = 'block'")
             process.send_signal(signal.SIGHUP)

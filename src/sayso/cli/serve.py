@@ -27,6 +27,7 @@ from sayso.cli.options import (
     build_model,
 )
 from sayso.cli.output import Output
+from sayso.core import PolicyError
 from sayso.guards.guard import Guard
 
 if TYPE_CHECKING:
@@ -70,8 +71,14 @@ def serve(
     from sayso.serve.server import listen, run
 
     loaded = build_model(model, base_url, timeout)
-    load = partial(build_guard, policy, preset, shadow, loaded, mode)
-    guard = load()
+    guard = build_guard(policy, preset, shadow, loaded, mode)
+
+    def load() -> Guard:
+        # A file that is being written, or whose copy failed, is valid TOML and would lift every rule.
+        if policy and policy.is_file() and not policy.stat().st_size:
+            raise PolicyError(f"{policy} is empty. For the default policy, write `version = 1`.")
+        return build_guard(policy, preset, shadow, loaded, mode)
+
     settings: dict[str, Any] = {"upstream": upstream, "db": db, "redact": redact or [], "otel": otel}
     settings |= {"hosts": [host, *(console_host or ())], "model": [model, base_url, timeout]}
     with listen(host, port) as listener, _open_store(settings) as store, _pid_in(pid_file):

@@ -96,8 +96,8 @@ def _warnings(report: Report) -> Iterator[str]:
             yield f"{name} failed on {counted(score.errored, 'call')}."
     if report.unplaced:
         yield (
-            f"Limits left out {counted(report.unplaced, 'call')}, of which the log gives no time or no identity. "
-            "--user and --tenant can give one."
+            f"Limits left out {counted(report.unplaced, 'call')}, of which the log gives no time or no "
+            "identity. --user and --tenant can give one."
         )
     if report.input_errors:
         yield f"These figures leave out what could not be read ({counted(report.input_errors, 'error')})."
