@@ -29,6 +29,8 @@ _ON_TWINS = (
 def print_report(console: Console, report: Report) -> None:
     """The report as `sayso replay` prints it."""
     console.print(Text(_scope(report), "bold"))
+    if report.flips:
+        console.print(Text(str(report.flips), "bold"), soft_wrap=True)
     for table in _tables(report):
         console.print()
         print_table(console, table)
@@ -46,6 +48,7 @@ def render_report(report: Report, traces: browser.TraceBrowser) -> bytes:
     rates = (("Bad calls missed", report.total.missed), ("Good traces interrupted", report.total.interrupted))
     figures = [_figure(label, rate) for label, rate in rates if rate.n] + _run_figures(report.total)
     alerts = [*_warnings(report), *(str(gate) for gate in report.gates if not gate.passed)]
+    alerts += [str(report.flips)] if report.flips else []
     tables = [table_html(table) for table in _tables(report)]
     body = [
         f'<header><h1>Sayso replay</h1><p class="muted">{text(_scope(report))}</p></header>',
@@ -71,7 +74,7 @@ def _scope(report: Report) -> str:
     return (
         f"{counted(total.outcomes.total(), 'call')} in {counted(total.traces, 'trace')} "
         f"({f'{labelled:,}' if labelled else 'none'} labelled) from {counted(len(report.by_file), 'file')}"
-    ) + (f".\n{report.flips}" if report.flips else "")
+    )
 
 
 def _figure(label: str, rate: Rate) -> tuple[str, str, str]:

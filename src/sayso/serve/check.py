@@ -67,7 +67,7 @@ class CheckResult(BaseModel):
     )
     approval_state: str | None = Field(description="pending, rejected or used.")
     refusal: str | None = Field(
-        description="For a call that may not run: what to give the model as its result."
+        description="For a call that neither runs nor waits: what to give the model as its result."
     )
 
 
@@ -135,13 +135,14 @@ async def _asked(caller: Caller, ruling: Ruling) -> Json:
 
 def _result(ruling: Ruling, approval: Approval | None = None, is_released: bool = False) -> Json:
     runs = is_released or not ruling.decision.stopped
+    is_refused = not runs and ruling.decision.call and not (approval and approval.state == "pending")
     return {
         "decision": ruling.decision.to_dict(),
         "run": runs,
         "entry": ruling.entry,
         "approval": approval and approval.id,
         "approval_state": approval and approval.state,
-        "refusal": ruling.refusal if ruling.decision.call and not runs else None,
+        "refusal": ruling.refusal if is_refused else None,
     }
 
 
