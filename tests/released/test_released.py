@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 from real.postgres import postgres, postgres_url  # noqa: F401
-from released.write import REQUESTS, TOKEN
+from released.write import REQUESTS, TOKEN, ask_through_cache
 
 from sayso import Guard, Identity, Policy
 from sayso.formats import read_traces
 from sayso.serve.app import create_app
 from sayso.store import Filter, Store, migrations
 from sayso.store.database import Database
+from sayso.testing import ScriptedModel
 
 FILES = Path(__file__).parent / "553232a"
 SEEN = json.loads((FILES / "seen.json").read_text())
@@ -65,6 +66,11 @@ def test_its_draft_and_its_export_still_go_together():
     guard, traces = Guard(FILES / "policy-1.draft.toml"), list(read_traces(FILES / "export.jsonl"))
     decisions = [decision for trace in traces for decision in guard.check_trace(trace)]
     assert [(d.status, d.enforced) for d in decisions] == [("checked", False)] * 6
+
+
+def test_a_cached_reply_is_still_found(tmp_path):
+    folder = shutil.copytree(FILES / "cache", tmp_path / "cache")
+    assert ask_through_cache(folder, ScriptedModel(otherwise="Paid for twice.")) == "The Osk."
 
 
 def test_the_log_has_every_entry_verdict_approval_and_token(store):

@@ -12,9 +12,13 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 from sayso import Guard
+from sayso.core import Message
+from sayso.models import Request, run_sync
+from sayso.models.cache import Cached
 from sayso.serve.app import create_app
 from sayso.store import Store
 from sayso.store.schema import VERSION
+from sayso.testing import ScriptedModel
 
 TOKEN = "a-token-for-the-tests-only"
 POLICY = """\
@@ -72,6 +76,10 @@ REQUESTS = [
 ]
 
 
+def ask_through_cache(folder, model):
+    return run_sync(Cached(model, folder).generate(Request([Message("user", "Name a river.")]))).text
+
+
 def sayso(*arguments):
     subprocess.run([sys.executable, "-m", "sayso", *arguments], check=True)
 
@@ -95,6 +103,7 @@ def write():
             "traces": list(store.export()),
         }
     Path("seen.json").write_text(json.dumps(seen, indent=1) + "\n")
+    ask_through_cache(Path("cache"), ScriptedModel(otherwise="The Osk."))
     sayso("audit", "export", "--db", log, "--out", "export.jsonl")
     sayso("policy", "init", "export.jsonl", "--out", "policy-1.draft.toml")
 

@@ -210,8 +210,8 @@ class Gate:
             return list(rulings)
         stamped = [replace(r.decision, identity=self.identity, policy=self.policy.digest) for r in rulings]
         seen = rulings[0].conversation
-        # A call that could not be read has no turn to stand in.
-        calls = [r.call for r in rulings if r.call is not _NO_CALL and not seen.messages]
+        # A call goes by the id that it has in the conversation.
+        calls = [replace(r.call, id=r.decision.call or "") for r in rulings if r.call is not _NO_CALL]
         entries = self._recorder.record(stamped, seen.messages, seen.tools, calls=calls, way_in=self._way)
         ids = [*(entries or ()), *[None] * len(rulings)]
         return [replace(ruling, entry=entry) for ruling, entry in zip(rulings, ids, strict=False)]

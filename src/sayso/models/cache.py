@@ -16,6 +16,7 @@ from sayso.core import InputError
 from sayso.models.protocol import Model, Reply, Request, Usage
 
 VERSION = 1
+from sayso.models.state import UNSTORED
 
 _REPLY = TypeAdapter(Reply)
 _log = logging.getLogger("sayso")
@@ -61,7 +62,9 @@ class Cached:
 def _plain(value: Any) -> Any:
     """State is no part of a key or a stored reply, so that every release finds and reads the same files."""
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value) if field.name != "state"}
+        return {
+            field.name: getattr(value, field.name) for field in fields(value) if field.name not in UNSTORED
+        }
     return dict(value) if isinstance(value, Mapping) else repr(value)
 
 

@@ -43,9 +43,15 @@ def unsealed(message: Message, owner: str) -> Message:
     return replace(message, state=state if seal == _seal(message, owner, state) else "")
 
 
+UNSTORED = ("state", "inherited")
+"""The fields of a message that stored formats leave out."""
+
+
 def without_state(value: Any) -> dict[str, Any]:
     """`asdict` for a record that holds messages. State is no part of any stored format but the cache's."""
-    return asdict(value, dict_factory=lambda fields: {key: item for key, item in fields if key != "state"})
+    return asdict(
+        value, dict_factory=lambda fields: {key: item for key, item in fields if key not in UNSTORED}
+    )
 
 
 def _seal(message: Message, owner: str, state: str) -> str:
