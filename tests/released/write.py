@@ -12,7 +12,7 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 from sayso import Guard
-from sayso.core import Message
+from sayso.core import Message, Tool
 from sayso.models import Request, run_sync
 from sayso.models.cache import Cached
 from sayso.serve.app import create_app
@@ -77,7 +77,8 @@ REQUESTS = [
 
 
 def ask_through_cache(folder, model):
-    return run_sync(Cached(model, folder).generate(Request([Message("user", "Name a river.")]))).text
+    asked = Request([Message("user", "Name a river.")], tools=[Tool("search")])
+    return run_sync(Cached(model, folder).generate(asked)).text
 
 
 def sayso(*arguments):

@@ -14,10 +14,11 @@ from pydantic import TypeAdapter
 
 from sayso.core import InputError
 from sayso.models.protocol import Model, Reply, Request, Usage
-
-VERSION = 1
 from sayso.models.state import UNSTORED
 
+VERSION = 1
+
+_UNSENT = (*UNSTORED, "breaks", "destructive", "read_only")
 _REPLY = TypeAdapter(Reply)
 _log = logging.getLogger("sayso")
 
@@ -60,10 +61,10 @@ class Cached:
 
 
 def _plain(value: Any) -> Any:
-    """State is no part of a key or a stored reply, so that every release finds and reads the same files."""
+    """What no model is sent is no part of a key, so that every release finds and reads the same files."""
     if is_dataclass(value):
         return {
-            field.name: getattr(value, field.name) for field in fields(value) if field.name not in UNSTORED
+            field.name: getattr(value, field.name) for field in fields(value) if field.name not in _UNSENT
         }
     return dict(value) if isinstance(value, Mapping) else repr(value)
 
