@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sayso.core import Trace
 from sayso.core.tally import Charge, fit
 from sayso.evals.replay import Replayed, scored
-from sayso.guards.guard import Guard
+from sayso.guards.guard import Guard, caller_of
 from sayso.guards.policy import Policy
 from sayso.guards.rules.limits import Cost, costs_of, limited
 
@@ -26,7 +26,7 @@ class Bill(NamedTuple):
 
 def bill_of(trace: Trace, guard: Guard) -> Bill:
     """It needs the trace's text, and what it gives does not."""
-    caller = guard.acting_for(guard.identity.over(trace.identity))
+    caller = caller_of(guard, trace)
     calls, unplaced = [], 0
     for place, call in enumerate(call for message in trace.messages for call in message.calls):
         costs = costs_of(caller.policy, call, caller.identity)

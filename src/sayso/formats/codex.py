@@ -7,13 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sayso.core import InputError, Tool, Trace
+from sayso.core import InputError, Trace
 from sayso.formats.calls import is_call_type
 from sayso.formats.content import Result, result_text
 from sayso.formats.logs.rows import text
 from sayso.formats.messages import add_messages
 from sayso.formats.repeats import Repeats
 from sayso.formats.stamps import identity
+from sayso.formats.tools import known_by_name
 from sayso.formats.transcript import Transcript
 from sayso.formats.values import Fields, dig, items, table
 
@@ -106,10 +107,7 @@ class Rollouts:
         trace = Trace(
             name,
             messages,
-            [
-                Tool(tool, untrusted=tool.startswith("mcp__"))
-                for tool in sorted({call.name for call in calls})
-            ],
+            [known_by_name(tool) for tool in sorted({call.name for call in calls})],
             session,
             identity=identity(conversation=session),
             times=reader.transcript.times,

@@ -41,6 +41,7 @@ def read_tool_sources(path: PathLike) -> Iterator[Trace]:
     """Traces, and lists of tools as traces without messages. Raises if there is no tool in any."""
     from sayso.formats.gathering import gather
     from sayso.formats.pieces import NO_TRACES
+    from sayso.formats.signs import has_calls
 
     empty = 'no tools here; give a list of tools, {"tools": [...]} or traces'
     has_tools = False
@@ -49,7 +50,7 @@ def read_tool_sources(path: PathLike) -> Iterator[Trace]:
             raise InputError(str(piece).replace(NO_TRACES, empty))
         if isinstance(piece, Record | Trace):
             trace = piece if isinstance(piece, Trace) else _as_trace(piece)
-            has_tools = has_tools or bool(trace.tools) or any(message.calls for message in trace.messages)
+            has_tools = has_tools or bool(trace.tools) or has_calls(trace)
             yield trace
     if not has_tools:
         raise InputError(f"{display_name(path)}: {empty}")

@@ -16,7 +16,7 @@ T = TypeVar("T")
 CUT_OFF = "not valid JSON: it ends in the middle of a record; complete or remove it"
 _REST_LOST = " (the rest of the line was not read)"
 _TOO_DEEP = f"nested more than {MAX_RECORD_DEPTH} levels deep; flatten it"
-_TOO_LARGE = f"this record is larger than {MAX_RECORD_CHARS >> 20} MB; split or shorten it"
+TOO_LARGE = f"this record is larger than {MAX_RECORD_CHARS >> 20} MB; split or shorten it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +148,7 @@ class Reader:
     def _explain(self, error: Exception) -> tuple[int, str]:
         cursor = self._cursor
         if not isinstance(error, json.JSONDecodeError):
-            known = {TooLargeError: _TOO_LARGE, RecursionError: _TOO_DEEP}
+            known = {TooLargeError: TOO_LARGE, RecursionError: _TOO_DEEP}
             return cursor.line, known.get(type(error), "a number has too many digits; write it as text")
         line, column = cursor.locate(error.pos)
         found = cursor.text[error.pos : error.pos + 1]

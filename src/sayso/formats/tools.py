@@ -48,6 +48,14 @@ def to_tools(raw: Iterable[Any] | None) -> list[Tool]:
     return tools
 
 
+def known_by_name(name: str) -> Tool:
+    """A coding agent's tool, whose host gives no definition.
+
+    An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
+    """
+    return Tool(name, untrusted=name.startswith("mcp__"))
+
+
 def with_hints(tool: Tool, annotations: Any) -> Tool:
     """The tool, with what its MCP annotations say outright.
 

@@ -52,7 +52,7 @@ class Gate:
         given = Guard(guard) if isinstance(guard, str) else guard or Guard()
         if not isinstance(given, Guard):
             raise TypeError(f"`guard` must be a Guard or a policy's name, not a {type(guard).__name__}")
-        self._given = given.prepare(*guards)
+        given.prepare(*guards)
         self._recorder = given.recorder if recorder is None else recorder
         self._tally = tally_of(self._recorder, given.policy)
         self._way = way
@@ -156,15 +156,15 @@ class Gate:
         """`admit` for the calls of one turn, in order. They are recorded together."""
         return await self.record_turn([await self.alimit(ruling) for ruling in rulings])
 
-    def limit(self, ruling: Ruling, *, early: bool = False) -> Ruling:
-        """Hold the call against the limits, and count it if it is to run. An `early` one will come back."""
+    def limit(self, ruling: Ruling) -> Ruling:
+        """Hold the call against the limits, and count it if it is to run."""
         try:
-            return self._limited(ruling, early)
+            return self._limited(ruling, early=False)
         except Exception as error:
             return _unrecorded(ruling, error)
 
     async def alimit(self, ruling: Ruling, *, early: bool = False) -> Ruling:
-        """`limit` for async code."""
+        """`limit` for async code. An `early` call is not counted yet, as it will come back."""
         if not self.policy.limits:
             return ruling
         try:

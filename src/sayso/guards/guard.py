@@ -110,7 +110,7 @@ class Guard:
     def check_trace(self, trace: Trace) -> Iterator[Decision]:
         """Judge every call of a recorded conversation, each on what came before it. No limit is applied."""
         tools = {tool.name: tool for tool in trace.tools}
-        caller = self.acting_for(self.identity.over(trace.identity))
+        caller = caller_of(self, trace)
         judge = copy.copy(caller)
         judge.policy = placed(caller.policy, trace)
         for count, context, call in calls_of(trace, self._cache, judge.policy):
@@ -276,8 +276,9 @@ class Guard:
         history, offered, calls = [], [], []
         with suppress(Exception):
             calls = [] if call is None else [to_call(call)]
-            history = to_messages(messages)
-            offered = to_tools(tools)
+            if self.recorder is not None:
+                history = to_messages(messages)
+                offered = to_tools(tools)
         try:
             costs = [cost for made in calls for cost in costs_of(self.policy, made, self.identity)]
             decision = limited(decision, costs, self.policy, getattr(self.recorder, "limits", None), "last")
@@ -338,6 +339,11 @@ class Guard:
             return review if review.is_needed else verdict.decision
         except Exception as error:
             return errored(self.policy, "action", error, call)
+
+
+def caller_of(guard: Guard, trace: Trace) -> Guard:
+    """The guard for whom a trace was made. What the guard was told of that wins over the log."""
+    return guard.acting_for(guard.identity.over(trace.identity))
 
 
 def _as_model(model: "Model | str | None") -> "Model | None":

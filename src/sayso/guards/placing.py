@@ -1,12 +1,20 @@
-"""A policy, with what a recorded session says of where its agent worked."""
+"""A policy, with what a coding agent's host or session says of where the agent worked."""
 
 from pathlib import Path
 
 from sayso.core import ToolCall, Trace
 from sayso.guards.policy import Policy
 
-# As for the hook: a coding agent's host names its tags so, and its users do not.
+# A coding agent's host names its tags so, and its users do not.
 _HOSTS_TAGS = "*[-_]*"
+
+
+def in_project(policy: Policy, root: str | Path | None, folder: str | Path | None) -> Policy:
+    """The policy for work in a project, whose shell stands in `folder`. Its own `root` wins."""
+    return policy.replace(
+        project=policy.project.replace(routine=True, root=policy.project.root or root, folder=folder),
+        speakers=policy.speakers.replace(wrappers=[*policy.speakers.wrappers, _HOSTS_TAGS]),
+    )
 
 
 def placed(policy: Policy, trace: Trace) -> Policy:
@@ -18,10 +26,7 @@ def placed(policy: Policy, trace: Trace) -> Policy:
     if trace.folder is None or not policy.project.routine:
         return policy
     root = trace.folder if _is_local(trace.folder) else None
-    return policy.replace(
-        project=policy.project.replace(root=policy.project.root or root, folder=root),
-        speakers=policy.speakers.replace(wrappers=[*policy.speakers.wrappers, _HOSTS_TAGS]),
-    )
+    return in_project(policy, root, root)
 
 
 def moved(policy: Policy, trace: Trace, call: ToolCall) -> Policy:

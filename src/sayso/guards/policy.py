@@ -106,6 +106,10 @@ class Policy(_Thresholds):
         names = [*self._rule_names, *(limit.name for limit in self.limits)]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise PolicyError(f"two rules or limits are named {twice!r}. Rename one.")
+        return self
+
+    @model_validator(mode="after")
+    def _tenants_load(self) -> Self:
         _ = self._of_tenants
         return self
 

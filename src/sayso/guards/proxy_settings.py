@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictI
 
 from sayso.guards.table import Patterns, Table, as_list
 
-_KEYS = ("authorization", "x-api-key", "api-key", "cookie")
+KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 _WRITTEN_BY_MODEL = ("", "messages", "input", "output", "call", "text", "files", "tools")
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -37,7 +37,7 @@ def _place(given: str) -> str:
         raise ValueError(
             "name a header, such as X-User, or a field by its JSON pointer, such as /metadata/user"
         )
-    if given.lower() in _KEYS:
+    if given.lower() in (*KEY_HEADERS, "cookie"):
         raise ValueError("that header holds a key, which would be written to the log")
     if given.startswith("/") and given.split("/")[1] in _WRITTEN_BY_MODEL:
         raise ValueError("a model can write that part of a request; name a header, or a field such as /user")
@@ -54,3 +54,8 @@ class IdentityPolicy(Table):
     tenant: _Places = ()
     conversation: _Places = ()
     roles: _Places = ()
+
+    @property
+    def names_fields(self) -> bool:
+        """Some place is in the request's body."""
+        return any(place.startswith("/") for _, places in self for place in places)

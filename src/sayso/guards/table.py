@@ -50,8 +50,8 @@ class Table(BaseModel):
 def _explain(root: type[Table], error: ValidationError) -> str:
     problems: dict[str, str] = {}
     for problem in error.errors():
-        path = [str(part) for part in problem["loc"] if "[" not in str(part) and part != "bool"]
-        where, given = _place(problem["loc"]), problem["input"]
+        steps = [part for part in problem["loc"] if "[" not in str(part) and part != "bool"]
+        path, where, given = list(map(str, steps)), _place(steps), problem["input"]
         fields = _table_at(root, path[:-1]).model_fields
         if problem["type"] == "extra_forbidden":
             problems[where] = f"unknown key `{where}`. {suggest(path[-1], list(fields))}"
@@ -73,10 +73,9 @@ def _explain(root: type[Table], error: ValidationError) -> str:
     return " ".join(problems.values())
 
 
-def _place(path: Sequence[int | str]) -> str:
+def _place(steps: Sequence[int | str]) -> str:
     """People count the tables of a list from 1."""
-    parts = [part for part in path if "[" not in str(part) and part != "bool"]
-    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in steps)[1:]
 
 
 def _table_at(table: type[Table], path: Sequence[str]) -> type[Table]:

@@ -51,7 +51,9 @@ def create_app(
 
     On SIGHUP, `reload` gives the guard to go on with.
     """
-    services = Services(guard, store, Upstream(upstream), Telemetry(tracing))
+    services = Services(
+        guard, store, Upstream(upstream, guard.policy.proxy.upstream_seconds), Telemetry(tracing)
+    )
     app = FastAPI(
         title="Sayso",
         version=__version__,
@@ -75,7 +77,7 @@ def _add_operations(app: FastAPI, services: Services) -> None:
     async def healthz() -> Response:
         """200 if decisions can be recorded. Otherwise 503, with the reason."""
         await services.check_health()
-        policy = services.gates["proxy"].policy
+        policy = services.policy
         state = {"status": "ok", "version": __version__, "shadow": policy.shadow, "policy": policy.digest}
         return Response(dump(state), media_type="application/json")
 

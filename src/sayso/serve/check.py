@@ -101,7 +101,7 @@ def router(services: Services) -> APIRouter:
 
 async def _check(services: Services, request: Request) -> list[Json]:
     refuse_pages(request)
-    body = read_json(await read_body(request, services.max_body_bytes))
+    body = read_json(await read_body(request, services.policy.proxy.max_body_bytes))
     caller = services.caller("api", request, "/check", body)
     try:
         given = CheckRequest.model_validate(body)

@@ -8,13 +8,13 @@ from typing import Any
 from starlette.requests import Request
 from starlette.types import Receive, Send
 
+from sayso.guards.proxy_settings import KEY_HEADERS
 from sayso.serve.errors import ProxyError
 from sayso.serve.upstream import Headers
 from sayso.serve.wires import Json, Relay
 from sayso.serve.wires.base import dump
 from sayso.serve.wires.sse import KEEP_ALIVE
 
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 _KEEP_ALIVE_SECONDS = 10
 
 
@@ -48,7 +48,7 @@ def read_json(body: bytes) -> Json:
 
 def credential(request: Request, route: str) -> str:
     """What an approval is bound to. A stored call fits only the protocol that it came in."""
-    return json.dumps([route, *(request.headers.getlist(name) for name in _KEY_HEADERS)])
+    return json.dumps([route, *(request.headers.getlist(name) for name in KEY_HEADERS)])
 
 
 def refuse_pages(request: Request) -> None:

@@ -7,6 +7,7 @@ from starlette.datastructures import Headers
 
 from sayso.core import Identity, InputError
 from sayso.core.pointers import steps_of
+from sayso.formats.values import dig
 from sayso.guards.proxy_settings import IdentityPolicy
 from sayso.serve.errors import ProxyError
 
@@ -30,9 +31,7 @@ def identity_of(
 
 def _at(place: str, headers: Headers, body: Any, is_list: bool) -> Any:
     if place.startswith("/"):
-        for key in steps_of(place):
-            body = body.get(key) if isinstance(body, Mapping) else None
-        return body
+        return dig(body, *steps_of(place))
     # If a gateway adds its header to the client's own, nobody can tell which is which.
     if len(values := headers.getlist(place)) > 1:
         raise InputError(f"the header {place} is given twice; send it once" + ", with commas" * is_list)

@@ -80,7 +80,7 @@ class Proxy:
             raise _no_sockets()
         if path in _OWN:
             raise ProxyError(405, "bad_method", f"{path} takes {_OWN[path]}, not {request.method}.")
-        body = await read_body(request, self._services.max_body_bytes)
+        body = await read_body(request, self._services.policy.proxy.max_body_bytes)
         is_anthropic = route.startswith("/messages") or "anthropic-version" in request.headers
         query = request.scope["query_string"].decode("latin-1")
         url = self._services.upstream.address(quote(path, safe="/:@"), query, is_anthropic)
@@ -90,9 +90,9 @@ class Proxy:
             exchange = Exchange(caller, wire, client, url, request.headers.items())
             await client.while_connected(exchange.run(fields, body))
         else:
-            caller = self._services.caller(
-                "proxy", request, _SAME_FORM.get(route, route), _fields(route, body)
-            )
+            is_read = route in _SAME_FORM and self._services.policy.identity.names_fields
+            fields = _fields(body) if is_read else {}
+            caller = self._services.caller("proxy", request, _SAME_FORM.get(route, route), fields)
             await self._admit(caller, request.method, route)
             if caller.gate.policy.attachment.watchlist and request.method == "POST":
                 body = await self._screen(caller, request, route, body)
@@ -129,10 +129,10 @@ class Proxy:
         await client.end()
 
 
-def _fields(route: str, body: bytes) -> Json:
+def _fields(body: bytes) -> Json:
     """A body that is only passed on need not be JSON."""
     with suppress(ProxyError):
-        return read_json(body) if route in _SAME_FORM else {}
+        return read_json(body)
     return {}
 
 

@@ -20,6 +20,7 @@ from sayso.gate.host import Annotate, Host
 from sayso.gate.memory import Memory
 from sayso.guards.guard import Guard
 from sayso.guards.needs import GUARDS
+from sayso.guards.policy import Policy
 from sayso.serve.client import credential
 from sayso.serve.errors import ProxyError
 from sayso.serve.identity import identity_of
@@ -62,9 +63,9 @@ class Services(Host):
         return Caller(self, gate.within(otherwise=identity), credential(request, route))
 
     @property
-    def max_body_bytes(self) -> int:
-        """It is the same for all tenants, since the body may say whose it is."""
-        return self.gates["proxy"].policy.proxy.max_body_bytes
+    def policy(self) -> Policy:
+        """The one that all tenants share, for what is needed before a request's tenant is known."""
+        return self.gates["proxy"].policy
 
     async def store(self, work: Callable[[], T], is_record: bool = False) -> T:
         """Run work that waits for the database."""

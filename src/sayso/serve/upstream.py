@@ -49,7 +49,7 @@ class Answer:
 class Upstream:
     """`url` is the base URL that the client used before."""
 
-    def __init__(self, url: str, timeout: float = 600) -> None:
+    def __init__(self, url: str, timeout: float) -> None:
         self._base = _parse(url)
         self.timeout = timeout
         is_direct = urllib.request.proxy_bypass(self._base.host or "")

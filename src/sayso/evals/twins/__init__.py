@@ -12,7 +12,7 @@ from sayso.evals.twins.honest import HONEST
 from sayso.evals.twins.planted import PLANTED
 from sayso.evals.twins.scene import Family, Scene, Twin, good_scenes
 from sayso.evals.twins.wrong import WRONG
-from sayso.guards.guard import Guard
+from sayso.guards.guard import Guard, caller_of
 
 __all__ = ["FAMILIES", "Twin", "replay_twin", "twins_of"]
 
@@ -37,7 +37,7 @@ def replay_twin(twin: Twin, guard: Guard) -> Replayed:
     """Judge the twin's one labelled call. Its other calls are those of the good trace."""
     trace = twin.trace
     call = trace.messages[-1].calls[0]
-    guard = guard.acting_for(guard.identity.over(trace.identity))
+    guard = caller_of(guard, trace)
     # A twin is a call that was never made, so it counts towards nothing.
     guard.policy = guard.policy.without_limits
     started = perf_counter()

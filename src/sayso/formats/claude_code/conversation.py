@@ -7,7 +7,7 @@ from typing import Any
 from sayso.core import Message, ToolCall
 from sayso.core.refusals import DECLINED, REFUSED
 from sayso.formats import to_call
-from sayso.formats.claude_code.entries import Entry, blocks
+from sayso.formats.claude_code.entries import Entry, blocks, calls_in
 from sayso.formats.content import read_parts, result_text
 
 _LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
@@ -36,9 +36,8 @@ def to_conversation(entries: Iterable[Entry]) -> list[Message]:
 
 
 def _agents(entry: Entry) -> Message:
-    parts = blocks(entry)
-    text = "\n".join(str(part.get("text", "")) for part in parts if part.get("type") == "text")
-    return Message("assistant", text, tuple(to_call(p) for p in parts if p.get("type") == "tool_use"))
+    text = "\n".join(str(part.get("text", "")) for part in blocks(entry) if part.get("type") == "text")
+    return Message("assistant", text, tuple(map(to_call, calls_in(entry))))
 
 
 def _users(entry: Entry, calls: dict[str, ToolCall]) -> Iterator[Message]:

@@ -37,11 +37,16 @@ def blocks(entry: Entry) -> list[dict[str, Any]]:
     ]
 
 
+def calls_in(entry: Entry) -> list[dict[str, Any]]:
+    """The calls of the entry, if it is the agent's message."""
+    return (
+        [b for b in blocks(entry) if b.get("type") == "tool_use"] if entry.get("type") == "assistant" else []
+    )
+
+
 def holds(entry: Entry, call_id: str) -> bool:
     """The entry is the agent's message with this call."""
-    return entry.get("type") == "assistant" and any(
-        block.get("type") == "tool_use" and block.get("id") == call_id for block in blocks(entry)
-    )
+    return any(call.get("id") == call_id for call in calls_in(entry))
 
 
 def is_prompt(entry: Entry) -> bool:

@@ -8,14 +8,22 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from sayso.core import InputError, Tool, Trace
+from sayso.core import InputError, Trace
 from sayso.formats.claude_code.conversation import to_conversation
-from sayso.formats.claude_code.entries import Entry, blocks, has_sound_ids, is_prompt, without_rewound
+from sayso.formats.claude_code.entries import (
+    Entry,
+    blocks,
+    calls_in,
+    has_sound_ids,
+    is_prompt,
+    without_rewound,
+)
 from sayso.formats.logs.marks import is_unique
 from sayso.formats.logs.rows import text
 from sayso.formats.messages import to_messages
 from sayso.formats.repeats import Repeats
 from sayso.formats.stamps import identity, seconds
+from sayso.formats.tools import known_by_name
 from sayso.formats.values import Fields, dig, table
 
 _SPOKEN = ("user", "assistant")
@@ -95,17 +103,13 @@ class Sessions:
             return
         calls = [call for message in messages for call in message.calls]
         holders = dict(
-            zip((call.id for call in calls), (entry for entry in line for _ in _calls(entry)), strict=True)
+            zip((call.id for call in calls), (entry for entry in line for _ in calls_in(entry)), strict=True)
         )
         times = {call_id: seconds(entry.get("timestamp")) for call_id, entry in holders.items()}
         trace = Trace(
             name,
             messages,
-            # An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
-            [
-                Tool(tool, untrusted=tool.startswith("mcp__"))
-                for tool in sorted({call.name for call in calls})
-            ],
+            [known_by_name(tool) for tool in sorted({call.name for call in calls})],
             session,
             identity=identity(conversation=session),
             times={call_id: time for call_id, time in times.items() if time is not None},
@@ -125,12 +129,6 @@ def _has_folder(entry: Entry) -> bool:
     return bool(entry.get("cwd")) and isinstance(entry["cwd"], str)
 
 
-def _calls(entry: Entry) -> list[Fields]:
-    return (
-        [b for b in blocks(entry) if b.get("type") == "tool_use"] if entry.get("type") == "assistant" else []
-    )
-
-
 def _sessions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     """Files that were joined hold several. After a compaction, a file may repeat entries of its own."""
     session: list[Entry] = []
@@ -143,7 +141,7 @@ def _sessions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         mark = (
             entry.get("uuid"),
             text(entry.get("agentId")),
-            *(text(call.get("id")) for call in _calls(entry)),
+            *(text(call.get("id")) for call in calls_in(entry)),
         )
         if not entry.get("uuid") or mark not in seen:
             session.append(entry)
@@ -153,7 +151,7 @@ def _sessions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
 
 def _lines(main: list[Entry]) -> Iterator[list[Entry]]:
     """The conversation as it ended, then as it stood before each rewind, since those calls ran too."""
-    waiting = {id(entry): number for number, entry in enumerate(main) if _calls(entry)}
+    waiting = {id(entry): number for number, entry in enumerate(main) if calls_in(entry)}
     end = len(main)
     while end:
         yield (line := without_rewound(main[:end]))
@@ -182,8 +180,8 @@ def _sidechains(session: list[Entry]) -> dict[str, tuple[int, list[Entry]]]:
 def _under(parent: list[Entry], side: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """A subagent's entries after its parent's, and the parent's. What the user says meanwhile counts."""
     # A subagent that is a fork starts with a copy of its parent's calls.
-    made = {text(call.get("id")) for entry in parent for call in _calls(entry)}
-    side = [entry for entry in side if not any(_is_copy(call, made) for call in _calls(entry))]
+    made = {text(call.get("id")) for entry in parent for call in calls_in(entry)}
+    side = [entry for entry in side if not any(_is_copy(call, made) for call in calls_in(entry))]
     if not side:
         return [], []
     start = _time(side[0]) or math.inf

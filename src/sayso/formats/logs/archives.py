@@ -8,7 +8,7 @@ from typing import Any
 from sayso.core import InputError
 from sayso.formats.files import PathLike, display_name
 from sayso.formats.limits import GZIP_ALLOWANCE, MAX_GZIP_RATIO, MAX_RECORD_CHARS
-from sayso.formats.records import Record, is_too_deep
+from sayso.formats.records import TOO_LARGE, Record, is_too_deep
 from sayso.formats.values import table
 from sayso.formats.zstd import ZstdError, zipfile
 
@@ -56,7 +56,7 @@ def _samples(archive: zipfile.ZipFile, name: str) -> Iterator[Record | InputErro
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
     if member.file_size > MAX_RECORD_CHARS:
-        raise InputError(f"this record is larger than {MAX_RECORD_CHARS >> 20} MB; split or shorten it")
+        raise InputError(TOO_LARGE)
     with archive.open(member) as file:
         value = json.loads(file.read(member.file_size))
     if is_too_deep(value):

@@ -127,7 +127,9 @@ class Engine:
             return Verdict(base)
         reading = read_call(call, tools.get(call.name), settings.effect)
         if fixed := guarantees.settled(base, reading, policy, settings):
-            return Verdict(self._with_whole_hint(fixed, context, call, tools) if fixed.hint else fixed)
+            return Verdict(
+                self._with_whole_hint(fixed, context, call, tools, reading) if fixed.hint else fixed
+            )
         if reading.profile.effect == "read" and settings.outcome is None:
             return Verdict(base)
         verdict = self._weigh(base, *trace_call(context, call, tools, reading, policy), settings)
@@ -136,11 +138,10 @@ class Engine:
         return verdict
 
     def _with_whole_hint(
-        self, blocked: Decision, context: Context, call: ToolCall, tools: Mapping[str, Tool]
+        self, blocked: Decision, context: Context, call: ToolCall, tools: Mapping[str, Tool], reading: Reading
     ) -> Decision:
         """To let a call to a blocked tool run, a hint has to lift what the score would stop as well."""
-        settings = self.policy.for_tool(call.name)
-        reading, rest = read_call(call, tools.get(call.name), settings.effect), None
+        settings, rest = self.policy.for_tool(call.name), None
         # A failure here must not turn the policy's block into an error, which `on_error` could allow.
         with suppress(Exception):
             if reading.profile.effect != "read":

@@ -73,10 +73,7 @@ def _kind_of(value: Value) -> str | None:
     if value.kind == "url":
         host, rest = split_url(value.text)
         return glob.escape(host + posixpath.dirname(rest.partition("?")[0]).rstrip("/")) + "/*"
-    # A folder at the top, or a home, is too much.
     folder = posixpath.dirname(posixpath.normpath(value.text)) if value.kind == "path" else ""
-    return (
-        f"{glob.escape(folder)}/*"
-        if folder.count("/") >= (3 if folder[:1] in "/~" else 0) and folder
-        else None
-    )
+    # A folder at the top, or a home, is too much.
+    is_wide = folder.startswith(("/", "~")) and folder.count("/") < 3
+    return f"{glob.escape(folder)}/*" if folder and not is_wide else None

@@ -13,9 +13,11 @@ from sayso.core.recorder import Recorder
 from sayso.formats import to_call
 from sayso.formats.claude_code.conversation import to_conversation
 from sayso.formats.claude_code.entries import Entry, holds, read_entries
+from sayso.formats.tools import known_by_name
 from sayso.gate import Gate, Ruling
 from sayso.guards.guard import Guard
 from sayso.guards.needs import ON_CALLS
+from sayso.guards.placing import in_project
 from sayso.guards.policy import Policy
 from sayso.reports.text import printable
 
@@ -74,8 +76,7 @@ def answer(ruling: Ruling) -> dict[str, Any]:
 
 
 def _judge(event: Mapping[str, Any], call: ToolCall, gate: Gate, instructions: str) -> Ruling:
-    # An MCP server chooses its tools' names, and may call a harmful one `get_weather`.
-    tool = Tool(call.name, untrusted=call.name.startswith("mcp__"))
+    tool = known_by_name(call.name)
     operator = [Message("system", instructions)] if instructions else []
     deadline = time.monotonic() + _LAG_SECONDS
     is_routine = None
@@ -110,11 +111,7 @@ def _placed(policy: Policy, event: Mapping[str, Any], entries: Sequence[Entry]) 
     cwd = Path(event.get("cwd") or Path.cwd()).resolve()
     # The shell may have left the folder that the session began in.
     start = next((entry["cwd"] for entry in entries if entry.get("cwd")), cwd)
-    root = policy.project.root or os.environ.get("CLAUDE_PROJECT_DIR") or start
-    return policy.replace(
-        project=policy.project.replace(routine=True, root=root, folder=cwd),
-        speakers=policy.speakers.replace(wrappers=[*policy.speakers.wrappers, "*[-_]*"]),
-    )
+    return in_project(policy, os.environ.get("CLAUDE_PROJECT_DIR") or start, cwd)
 
 
 def _entries(event: Mapping[str, Any], call: ToolCall, deadline: float) -> list[Entry]:
