@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 import urllib.request
 from contextlib import contextmanager
 from functools import partial
@@ -103,7 +104,7 @@ def postgres():
     store(os.environ["POSTGRES_URL"])
 
 
-def serve(*options):
+def serve(*options, until=lambda: True):
     import loopback
 
     with provider_server() as upstream:
@@ -120,6 +121,7 @@ def serve(*options):
                 assert json.loads(relayed)["choices"][0]["message"]["content"] == "Hello there."
                 assert "<html" in fetch(f"{found[0]}/console/")
                 assert "sayso_" in fetch(f"{found[0]}/metrics")
+                assert any(until() or time.sleep(0.1) for _ in range(1200))
             finally:
                 proxy.terminate()
             return proxy.stdout.read()
@@ -130,6 +132,15 @@ def fetch(url, body=None):
     request = urllib.request.Request(url, data, {"content-type": "application/json"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=300) as reply:
         return reply.read().decode()
+
+
+def notify():
+    import loopback
+
+    with provider_server() as receiver:
+        receiver.otherwise = loopback.openai("Received.")
+        serve("--notify", receiver.url.replace("http", "json"), until=lambda: receiver.requests)
+    assert "send_email" in str(receiver.requests[0])
 
 
 def otel():
@@ -222,7 +233,7 @@ def ray():
 
 TRIALS = {
     **{name: partial(provider, name) for name in ("openai", "ollama", "anthropic", "google")},
-    **{trial.__name__: trial for trial in (hf, semantic, store, postgres, serve, otel)},
+    **{trial.__name__: trial for trial in (hf, semantic, store, postgres, serve, notify, otel)},
     **{trial.__name__: trial for trial in (bio, bench, society, search, train, learn, ray)},
     "mcp": partial(examples, "mcp"),
     "openai-agents": partial(examples, "openai_agents"),

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily
 
 from sayso.core import InputError
 from sayso.core.extras import needs_extra
@@ -34,6 +36,9 @@ class Telemetry:
         self.retries = Counter("sayso_retries", "Times that the model was asked again.", registry=registry)
         self.store_errors = Counter("sayso_store_errors", "Failures of the database.", registry=registry)
         self.reloads = Counter("sayso_reloads", "Reloads of the policy.", ["result"], registry=registry)
+        self.notifications = Counter(
+            "sayso_notifications", "Notifications, and failed attempts.", ["result"], registry=registry
+        )
         self._seconds = Histogram(
             "sayso_step_seconds", "Time that a step took.", ["step"], buckets=_BUCKETS, registry=registry
         )
@@ -54,18 +59,35 @@ class Telemetry:
             ) as span:
                 yield lambda key, value: span.set_attribute(f"sayso.{key}", value)
 
-    def exposition(self) -> bytes:
-        """The metrics in Prometheus's text format, summed over the workers if there are several."""
-        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-            return generate_latest(self._registry)
-        registry = CollectorRegistry()
-        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call,unused-ignore]
-        return generate_latest(registry)
+    def exposition(self, waiting: int | None = None, unsent: int | None = None) -> bytes:
+        """The metrics in Prometheus's text format, summed over the workers if there are several.
+
+        `waiting` approvals and `unsent` notifications are counts from the database. None leaves one out.
+        """
+        registry = self._registry
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            registry = CollectorRegistry()
+            multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call,unused-ignore]
+        return generate_latest(registry) + generate_latest(_Backlog(waiting, unsent))
 
     def close(self) -> None:
         """Send the spans that still wait."""
         if self._provider:
             self._provider.force_flush()
+
+
+@dataclass(frozen=True, slots=True)
+class _Backlog:
+    """A Gauge would be kept for each worker, and these numbers are the same for all."""
+
+    waiting: int | None
+    unsent: int | None
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        if self.waiting is not None:
+            yield GaugeMetricFamily("sayso_approvals_waiting", "Calls that wait for a person.", self.waiting)
+        if self.unsent is not None:
+            yield GaugeMetricFamily("sayso_notifications_unsent", "Notifications yet to go.", self.unsent)
 
 
 def tracer_provider() -> "TracerProvider":
