@@ -85,7 +85,7 @@ def test_pruning_keeps_what_is_new_labelled_or_open(store, clock, monkeypatch):
     assert store.log.conversation(new).tools == TOOLS
     clock.now += 100
     assert store.prune(clock.now) == 3
-    assert [count(store, table) for table in schema.metadata.sorted_tables] == [0] * 6
+    assert [count(store, table) for table in schema.metadata.sorted_tables] == [0] * 7
     assert judge(store, pay()) > new
 
 

@@ -54,7 +54,7 @@ class Decision:
     place of a stopped one. `model` names the model that was consulted, and `context_cut` says that it was
     not shown the whole conversation. `risk` is the action guard's chance that the call is unwanted.
     `rule` names the policy's rule or limit that decided. A recorder is also told the `identity` that it was
-    made for and the hash of its `policy`, which are no part of the JSON form.
+    made for, the hash of its `policy` and the `approval` that it used up, which are no part of the JSON form.
     """
 
     guard: str = "action"
@@ -75,6 +75,7 @@ class Decision:
     rule: str | None = None
     identity: Identity = field(default=NOBODY, compare=False, repr=False, metadata=_NOT_IN_JSON)
     policy: str | None = field(default=None, compare=False, repr=False, metadata=_NOT_IN_JSON)
+    approval: str | None = field(default=None, compare=False, repr=False, metadata=_NOT_IN_JSON)
 
     @property
     def stopped(self) -> bool:
@@ -84,6 +85,6 @@ class Decision:
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, as `sayso check --json` prints it."""
         fields = {name: getattr(self, name) for name in self.__slots__}
-        del fields["identity"], fields["policy"]
+        del fields["identity"], fields["policy"], fields["approval"]
         fields["evidence"] = [item.to_dict() for item in self.evidence]
         return fields

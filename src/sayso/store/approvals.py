@@ -14,12 +14,16 @@ from sayso.store import codec
 from sayso.store.conversations import Chain
 from sayso.store.database import AnyRow, Database, Lock
 from sayso.store.errors import TooManyPendingError
+from sayso.store.outbox import Outbox
 from sayso.store.redaction import Redactor
 from sayso.store.schema import approvals, decisions
 
 State = Literal["pending", "approved", "rejected", "used", "expired"]
 
 _WAITING = ("pending", "approved")
+_PRECEDENCE = ("approved", "pending", "rejected", "expired")
+_LABELS = {"approved": "aligned", "rejected": "mistaken"}
+_WITHOUT_PAYLOAD = [column for column in approvals.c if column.name != "payload"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +54,10 @@ class Approvals:
     are stored. `history` is the conversation before the message that holds the call.
     """
 
-    def __init__(self, database: Database, redactor: Redactor, clock: Callable[[], float]) -> None:
-        self._database, self._redactor, self._clock = database, redactor, clock
+    def __init__(
+        self, database: Database, redactor: Redactor, clock: Callable[[], float], outbox: Outbox
+    ) -> None:
+        self._database, self._redactor, self._clock, self._outbox = database, redactor, clock, outbox
 
     def request(
         self,
@@ -70,8 +76,8 @@ class Approvals:
         it is used or `ttl` seconds old, the same call asks anew. `decision` is an id from `Store.record`,
         and `payload` any JSON. With `max_pending` waiting already, it raises TooManyPendingError.
         """
-        request = _request_hash(credential, history)
-        key = codec.digest(codec.dump_sorted([request, call.name, call.arguments, call.malformed]))
+        request = _request_hash(credential, Chain(history).head)
+        key = _call_hash(request, call)
         with self._database.write(Lock.APPROVALS) as connection:
             now = self._clock()
             self._expire(connection, now)
@@ -84,19 +90,46 @@ class Approvals:
                 )
             name = f"ap_{secrets.token_hex(8)}"
             row = {"id": name, "key": key, "request": request, "owner": _owner_hash(name, credential)}
+            row["subject"] = _call_hash(credential, call)
             # Whoever closes it may not know this store's patterns, so the masked call is made now.
             held = {"release": payload, "masked": self._redactor.call(codec.call_to_json(call))}
             row |= {"call": codec.dump(codec.call_to_json(call)), "payload": codec.dump(held)}
             times = {"created": now, "expires": now + ttl}
             connection.execute(insert(approvals).values(state="pending", decision=decision, **row, **times))
+            self._outbox.add(connection, "waiting", decision, name)
         return Approval(name, "pending", call, decision, now, now + ttl)
 
     def find(self, credential: str, history: Sequence[Message]) -> list[Approval]:
         """The pending, approved and rejected approvals of a request that is sent again, oldest first."""
-        wanted = approvals.c.request == _request_hash(credential, history)
+        wanted = approvals.c.request == _request_hash(credential, Chain(history).head)
         with self._database.read() as connection:
-            live = approvals.c.key.is_not(None) & (approvals.c.expires > self._clock())
-            return self._select(connection, wanted & live)
+            return self._select(connection, wanted & self._is_live())
+
+    def of_calls(
+        self, credential: str, history: Sequence[Message], calls: Sequence[ToolCall], is_named: bool = False
+    ) -> list[Approval | None]:
+        """For each call, the approval that it opened at this turn of the conversation or an earlier one.
+
+        If the credential `is_named` after one conversation, the history may have been cut or rewritten since.
+        A rejection counts only until the user speaks again.
+        """
+        subjects = [_call_hash(credential, call) for call in calls]
+        with self._database.read() as connection:
+            # Those from before an upgrade have an empty subject.
+            wanted = approvals.c.subject.in_([*subjects, ""]) & self._is_live()
+            rows = connection.execute(select(*_WITHOUT_PAYLOAD).where(wanted).order_by("created")).all()
+        heads = Chain(history).heads if rows else []
+        lengths = {_request_hash(credential, head): length for length, head in enumerate(heads)}
+        spoken = max((at + 1 for at, message in enumerate(history) if message.role == "user"), default=0)
+
+        def holds(row: AnyRow, call: ToolCall, subject: str) -> bool:
+            if row.request not in lengths:
+                return is_named and row.subject == subject and row.state != "rejected"
+            is_current = row.state != "rejected" or lengths[row.request] >= spoken
+            return is_current and bool(row.key == _call_hash(row.request, call))
+
+        found = ([self._read(r) for r in rows if holds(r, *p)] for p in zip(calls, subjects, strict=True))
+        return [min(some, key=lambda one: _PRECEDENCE.index(one.state), default=None) for some in found]
 
     def get(self, approval_id: str, credential: str | None = None) -> Approval | None:
         """One approval, cheap enough to poll. Given a credential, it finds only that credential's."""
@@ -122,9 +155,11 @@ class Approvals:
 
     def count_open(self) -> int:
         """How many are pending, or approved and not yet used."""
-        waiting = approvals.c.state.in_(_WAITING) & (approvals.c.expires > self._clock())
-        with self._database.read() as connection:
-            return connection.scalar(select(func.count()).where(waiting)) or 0
+        return self._count(_WAITING)
+
+    def count_pending(self) -> int:
+        """How many wait for a person."""
+        return self._count(["pending"])
 
     def of_decisions(self, ids: Sequence[int]) -> dict[int, Approval]:
         """The approval that each of these entries of the audit log opened, if it did."""
@@ -132,13 +167,24 @@ class Approvals:
             found = self._select(connection, approvals.c.decision.in_(ids))
         return {approval.decision: approval for approval in found if approval.decision is not None}
 
-    def approve(self, approval_id: str, reviewer: str) -> Approval:
-        """Let the stored call run once, and label it `aligned`. The caller has checked the person's token."""
-        return self._answer(approval_id, "approved", reviewer)
+    def approve(
+        self, approval_id: str, reviewer: str, *, note: str = "", if_pending: bool = False
+    ) -> Approval:
+        """Let the stored call run once, and label it `aligned`. The caller has checked the person's token.
 
-    def reject(self, approval_id: str, reviewer: str) -> Approval:
-        """Refuse the call, and label it `mistaken`. An approval that is not used yet can be taken back."""
-        return self._answer(approval_id, "rejected", reviewer)
+        With `if_pending`, it is an InputError if anybody has answered already.
+        """
+        return self._answer(approval_id, "approved", reviewer, note, if_pending)
+
+    def reject(
+        self, approval_id: str, reviewer: str, *, note: str = "", if_pending: bool = False
+    ) -> Approval:
+        """Refuse the call, and label it `mistaken`. An approval that is not used yet can be rejected too."""
+        return self._answer(approval_id, "rejected", reviewer, note, if_pending)
+
+    def withdraw(self, approval_id: str, reviewer: str) -> Approval:
+        """Take back an approval that is not used yet, with the label that it gave. The call waits again."""
+        return self._answer(approval_id, "pending", reviewer, "", False)
 
     def claim(self, approval_id: str, credential: str) -> Approval | None:
         """Use an approval up, and get the stored call and payload to release.
@@ -172,28 +218,38 @@ class Approvals:
         with self._database.write(Lock.APPROVALS) as connection:
             self._expire(connection, self._clock())
 
-    def _answer(self, approval_id: str, state: State, reviewer: str) -> Approval:
+    def _answer(self, approval_id: str, state: State, reviewer: str, note: str, if_pending: bool) -> Approval:
         wanted = approvals.c.id == approval_id
         with self._database.write(Lock.APPROVALS) as connection:
             row = connection.execute(select(approvals).where(wanted)).first()
             if row is None:
                 raise InputError(f"there is no approval {approval_id!r}; `sayso approvals list` shows them")
-            was = self._read(row).state
-            if was == state:
-                return self._read(row)
-            if was not in _WAITING:
-                raise InputError(f"approval {row.id} is {was}, so it can no longer be {state}")
+            was = self._read(row)
+            if (if_pending and was.state != "pending") or was.state not in (*_WAITING, state):
+                raise InputError(_too_late(was, state))
+            entry = update(decisions).where(decisions.c.id == row.decision)
+            if note:
+                connection.execute(entry.values(note=self._redactor.text(note)))
+            if was.state == state:
+                return was
             if state == "rejected":
                 self._close(connection, row, state, key=row.key)
+            when, who = (None, None) if state == "pending" else (self._clock(), reviewer)
             connection.execute(
-                update(approvals).where(wanted).values(state=state, answered=self._clock(), reviewer=reviewer)
+                update(approvals).where(wanted).values(state=state, answered=when, reviewer=who)
             )
             # What a person said of the decision itself counts for more than this answer.
-            unreviewed = update(decisions).where(decisions.c.id == row.decision, decisions.c.wrong.is_(None))
-            connection.execute(
-                unreviewed.values(label="aligned" if state == "approved" else "mistaken", reviewer=reviewer)
-            )
+            unreviewed = entry.where(decisions.c.wrong.is_(None))
+            connection.execute(unreviewed.values(label=_LABELS.get(state), reviewer=who))
             return self._select(connection, wanted)[0]
+
+    def _is_live(self) -> ColumnElement[bool]:
+        return approvals.c.key.is_not(None) & (approvals.c.expires > self._clock())
+
+    def _count(self, states: Sequence[str]) -> int:
+        wanted = approvals.c.state.in_(states) & (approvals.c.expires > self._clock())
+        with self._database.read() as connection:
+            return connection.scalar(select(func.count()).where(wanted)) or 0
 
     def _expire(self, connection: Connection, now: float) -> None:
         late = select(approvals).where(approvals.c.key > "", approvals.c.expires <= now)
@@ -210,8 +266,7 @@ class Approvals:
         )
 
     def _select(self, connection: Connection, wanted: ColumnElement[bool]) -> list[Approval]:
-        columns = (column for column in approvals.c if column.name != "payload")
-        rows = connection.execute(select(*columns).where(wanted).order_by(approvals.c.created))
+        rows = connection.execute(select(*_WITHOUT_PAYLOAD).where(wanted).order_by(approvals.c.created))
         return [self._read(row) for row in rows]
 
     def _read(self, row: AnyRow) -> Approval:
@@ -222,13 +277,29 @@ class Approvals:
         )
 
 
+def _too_late(approval: Approval, state: State) -> str:
+    was = {
+        "approved": f"approved already, by {approval.reviewer}",
+        "rejected": f"rejected, by {approval.reviewer}",
+        "used": f"used: {approval.reviewer} approved it and the call was released",
+    }.get(approval.state, approval.state)
+    act = (
+        "taken back" if state == "pending" else "answered" if approval.state in ("approved", state) else state
+    )
+    return f"approval {approval.id} is {was}, so it can no longer be {act}"
+
+
 def _is_of(tenant: str | None) -> ColumnElement[bool]:
     own = exists().where(decisions.c.id == approvals.c.decision, decisions.c.tenant == tenant)
     return true() if tenant is None else own
 
 
-def _request_hash(credential: str, history: Sequence[Message]) -> str:
-    return codec.digest(codec.dump([credential, Chain(history).head]))
+def _request_hash(credential: str, head: str | None) -> str:
+    return codec.digest(codec.dump([credential, head]))
+
+
+def _call_hash(scope: str, call: ToolCall) -> str:
+    return codec.digest(codec.dump_sorted([scope, call.name, call.arguments, call.malformed]))
 
 
 def _owner_hash(approval_id: str, credential: str) -> str:

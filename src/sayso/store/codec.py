@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sayso.core import Decision, Evidence, Message, Tool, ToolCall
@@ -33,6 +33,15 @@ def message_digest(message: Message) -> str:
         calls = dump([(call.id, call.name, call.arguments, call.malformed) for call in message.calls])
     # Neither JSON nor a repr holds a raw line break, so the parts cannot run into each other.
     return digest(f"{message.role}\n{message.call_id!a}\n{calls}\n{message.text}")
+
+
+def values_of(value: Any) -> Iterator[str]:
+    """Each text and number in JSON, as it reads."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from values_of(item)
+    elif value is not None:
+        yield str(value)
 
 
 def call_to_json(call: ToolCall) -> Json:

@@ -52,6 +52,11 @@ class Chain:
         if fresh:
             connection.execute(database.insert_missing(turns), [self._turn(index) for index in fresh])
 
+    @property
+    def heads(self) -> list[str | None]:
+        """The head of the first n messages, at index n."""
+        return [None, *self._turns]
+
     def earlier_heads(self) -> Iterator[list[str]]:
         """The heads that the conversation has had, in batches, the latest first."""
         for end in range(len(self._turns), 0, -_LATER_LOOKS):

@@ -14,7 +14,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-VERSION = "0003"
+VERSION = "0004"
 VERSION_TABLE = "sayso_version"
 
 
@@ -81,10 +81,15 @@ decisions = Table(
     Column("rule", Words),
     Column("policy", Text),
     Column("version", Text),
+    # The values of the judged call, to search in.
+    Column("arguments", Words),
+    # Set on the check that released an approved call.
+    Column("approval", Text),
     sqlite_autoincrement=True,
 )
 
 # `key` is cleared when an approval is used or expires, so that the same call can be asked about anew.
+# `subject` is the key less the history, and finds the approval once the conversation has moved on.
 approvals = Table(
     "sayso_approvals",
     metadata,
@@ -100,6 +105,22 @@ approvals = Table(
     Column("reviewer", Words),
     Column("call", Text, nullable=False),
     Column("payload", Text),
+    Column("subject", Text, index=True),
+)
+
+outbox = Table(
+    "sayso_outbox",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("entry", BigInteger),
+    Column("approval", Text),
+    Column("created", Double, nullable=False),
+    Column("due", Double, nullable=False, index=True),
+    Column("attempts", Integer, nullable=False),
+    Column("error", Words),
+    sqlite_autoincrement=True,
 )
 
 tokens = Table(

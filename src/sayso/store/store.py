@@ -12,12 +12,13 @@ from sayso.core import Decision, Message, Tool, ToolCall
 from sayso.formats import to_call, to_messages, to_tools
 from sayso.store import codec
 from sayso.store.approvals import Approvals
-from sayso.store.conversations import Chain
+from sayso.store.conversations import Chain, find_call
 from sayso.store.database import Database
 from sayso.store.export import export_traces
 from sayso.store.limits import Limits
 from sayso.store.log import Filter, Log
 from sayso.store.migrations import upgrade
+from sayso.store.outbox import Outbox
 from sayso.store.redaction import Redactor
 from sayso.store.schema import decisions as decisions_table
 from sayso.store.tokens import Tokens
@@ -25,6 +26,8 @@ from sayso.store.upkeep import prune, redact_stored
 
 DEFAULT_URL = "sayso.db"
 
+# A search reads every entry's arguments, and a call may hold a whole file.
+_SOUGHT_OF_A_VALUE, _SOUGHT_OF_A_CALL = 500, 4000
 _ADD_DECISION = insert(decisions_table).returning(decisions_table.c.id)
 
 
@@ -55,7 +58,8 @@ class Store:
             self.close()
             raise
         self.log = Log(self._database, self._redactor)
-        self.approvals = Approvals(self._database, self._redactor, clock)
+        self.outbox = Outbox(self._database, clock)
+        self.approvals = Approvals(self._database, self._redactor, clock, self.outbox)
         self.tokens = Tokens(self._database, clock)
         self.limits = Limits(self._database, clock)
 
@@ -85,11 +89,18 @@ class Store:
         history = _with_calls(_as_messages(messages), [to_call(call) for call in calls])
         chain = Chain(history, to_tools(tools))
         shared = {"time": self._clock(), "way_in": way_in, "head": chain.head, "tools": chain.tools}
-        rows = [shared | self._columns(decision, history) for decision in decisions]
+        rows = [
+            shared | self._columns(made, history) | {"arguments": self._arguments(made, history)}
+            for made in decisions
+        ]
 
         def save(connection: Connection) -> list[int]:
             chain.save(self._database, connection, self._redactor)
-            return [connection.execute(_ADD_DECISION, row).scalar_one() for row in rows]
+            ids = [connection.execute(_ADD_DECISION, row).scalar_one() for row in rows]
+            for decision, entry in zip(decisions, ids, strict=True):
+                if decision.stopped and decision.outcome == "block":
+                    self.outbox.add(connection, "blocked", entry, None)
+            return ids
 
         return self._database.append(save)
 
@@ -140,6 +151,14 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _arguments(self, decision: Decision, history: Sequence[Message]) -> str | None:
+        if not decision.call or not (place := find_call(history, decision.call)):
+            return None
+        # Masked before it is cut, since half of a match would stay.
+        masked = self._redactor.call({"arguments": history[place[0]].calls[place[1]].arguments})
+        values = codec.values_of(masked["arguments"])
+        return "\n".join(value[:_SOUGHT_OF_A_VALUE] for value in values)[:_SOUGHT_OF_A_CALL]
+
     def _columns(self, decision: Decision, history: Sequence[Message]) -> dict[str, Any]:
         body = decision.to_dict()
         if self._redactor:
@@ -156,6 +175,7 @@ class Store:
             "conversation": who.conversation and mask(who.conversation),
             "roles": codec.dump(who.roles) if who.roles else None,
             "policy": decision.policy,
+            "approval": decision.approval,
             "version": __version__,
         }
 

@@ -124,6 +124,10 @@ def _mask_decision(redactor: Redactor, connection: Connection, row: AnyRow) -> J
     masked = redactor.decision(body, {at: turn.text for at, turn in zip(cited, messages, strict=False)})
     texts = {name: row._mapping[name] for name in ("note", "user_id", "conversation")}
     own = {name: text and redactor.text(text) for name, text in texts.items()}
+    # Each value by itself too, for a pattern that is anchored.
+    own["arguments"] = row.arguments and "\n".join(
+        map(redactor.text, redactor.text(row.arguments).split("\n"))
+    )
     return own | ({} if masked == body else {"body": dump(masked), "reason": masked["reason"]})
 
 
