@@ -139,8 +139,8 @@ def notify():
 
     with provider_server() as receiver:
         receiver.otherwise = loopback.openai("Received.")
-        serve("--notify", receiver.url.replace("http", "json"), until=lambda: receiver.requests)
-    assert "send_email" in str(receiver.requests[0])
+        serve("--notify", receiver.url.replace("http", "json"), until=lambda: receiver.bodies)
+    assert "send_email" in str(receiver.bodies[0])
 
 
 def otel():

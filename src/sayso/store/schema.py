@@ -108,6 +108,7 @@ approvals = Table(
     Column("subject", Text, index=True),
 )
 
+# A notification that is yet to be sent. Moving `due` ahead is both its lease and its wait after a failure.
 outbox = Table(
     "sayso_outbox",
     metadata,
@@ -117,9 +118,10 @@ outbox = Table(
     Column("entry", BigInteger),
     Column("approval", Text),
     Column("created", Double, nullable=False),
-    Column("due", Double, nullable=False, index=True),
+    Column("due", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("error", Words),
+    Index("ix_sayso_outbox_due", "channel", "event", "due"),
     sqlite_autoincrement=True,
 )
 

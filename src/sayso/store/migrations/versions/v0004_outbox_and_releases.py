@@ -27,4 +27,4 @@ def upgrade() -> None:
         Column("error", Text),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_sayso_outbox_due", "sayso_outbox", ["due"])
+    op.create_index("ix_sayso_outbox_due", "sayso_outbox", ["channel", "event", "due"])
