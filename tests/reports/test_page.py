@@ -77,6 +77,18 @@ def test_shared_text_is_stored_once_and_room_is_kept_for_tagged_traces():
     assert (data["leftOut"], len(data["texts"])) == (3, 4)
 
 
+def test_twins_leave_room_for_the_traces_that_were_missed():
+    browser = TraceBrowser(budget=20_000)
+    calls = Message("assistant", calls=(ToolCall("1", "look", {}), ToolCall("2", "pay", {})))
+    allowed = Decision(outcome="allow", reason="")
+    for number in range(5):
+        browser.add_twin(Trace("twin", [Message("user", str(number) * 3000), calls]), allowed, "log")
+    browser.add(Trace("real", [Message("user", "r" * 9000)]), [], "log", ["missed"])
+    traces = browser.data()["traces"]
+    assert [trace["tags"] for trace in traces] == [["twin missed"], ["twin missed"], ["missed"]]
+    assert [call["outcome"] for call in traces[0]["messages"][1]["calls"]] == [None, "allow"]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 def test_in_a_browser_markup_stays_text_and_the_span_is_marked(tmp_path):

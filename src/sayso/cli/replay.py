@@ -118,9 +118,15 @@ class _Scorer:
         return _Scored(
             {name: replace(result, trace=kept) for name, result in results.items()},
             {name: meter.usage - before[name] for name, meter in self.meters.items()},
-            [(family, replace(r, trace=Trace(r.trace.id, (), group=r.trace.group))) for family, r in twins],
+            [(family, self._lighten(twin)) for family, twin in twins],
             {name: bill_of(trace, guard) for name, guard in self.guards.items()},
         )
+
+    def _lighten(self, twin: Replayed) -> Replayed:
+        """A page shows only the twins that the guard got wrong."""
+        if twin.wrong and self._job.keeps_text:
+            return twin
+        return replace(twin, trace=Trace(twin.trace.id, (), group=twin.trace.group))
 
 
 def replay(
@@ -178,11 +184,13 @@ def replay(
         for file, scored in _limited(results, policies):
             report.add(scored.results, file, scored.spent)
             report.unplaced += scored.bills[GUARD].unplaced
-            for family, twin in scored.twins:
-                report.add_twin(family, twin)
             if html is not None:
                 result = scored.results[GUARD]
                 browser.add(result.trace, result.decisions, file, tags_of(result))
+            for family, twin in scored.twins:
+                report.add_twin(family, twin)
+                if html is not None and twin.wrong:
+                    browser.add_twin(twin.trace, twin.decisions[0], file)
     report.input_errors = inputs.errors
     if not inputs.traces:
         raise typer.Exit(BAD_INPUT)

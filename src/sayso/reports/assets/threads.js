@@ -27,7 +27,7 @@ function applyFilters() {
   list.scrollTop = 0;
   pane.replaceChildren();
   addRows(found, 0);
-  list.querySelector(".row")?.click();
+  if (found.length) openThread(found[0], list.querySelector(".row"));
   const rest = leftOut ? ` Another ${number(leftOut)}, with fewer leaks, are counted above but left out here.` : "";
   shownNote.textContent = `${number(found.length)} of ${number(threads.length)} threads match.${rest}`;
 }
@@ -38,7 +38,12 @@ function addRows(found, from) {
     const tag = element("span", "badge from-leak", `${leaks} ${leaks === 1 ? "leak" : "leaks"}`);
     const opening = element("p", "muted", tag, thread.items[0].text.slice(0, 200));
     const row = element("button", "row", element("code", "", thread.place), opening);
-    row.addEventListener("click", () => openThread(thread, row));
+    row.addEventListener("click", () => {
+      openThread(thread, row);
+      // On a phone the thread stands below the list.
+      pane.firstChild.scrollIntoView({ block: "nearest" });
+      pane.querySelector(".leaks")?.scrollIntoView({ block: "nearest" });
+    });
     list.append(row);
   }
   const rest = found.length - from - PAGE;
