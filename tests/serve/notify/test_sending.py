@@ -11,6 +11,7 @@ from contextlib import closing
 
 import pytest
 from real.ports import closed_port  # noqa: F401
+from real.postgres import postgres, postgres_url  # noqa: F401
 from serve.notify.receivers import SECRET, receiving, stop
 from serve.provider import until
 
@@ -187,6 +188,23 @@ def test_a_database_that_locks_during_a_send_causes_no_repeat(receiver, tmp_path
         sender.step()
         assert (len(receiver.seen), store.outbox.count()) == (1, 0)
     assert [(r.levelno, "locked" in r.message) for r in caplog.records] == [(logging.WARNING, True)]
+
+
+@pytest.mark.slow
+def test_sending_goes_on_when_a_dead_database_is_back(receiver, postgres, postgres_url, telemetry, caplog):
+    with (
+        Store(postgres_url) as store,
+        closing(Notifier(NotifySettings(webhook=receiver.url), store, telemetry)) as made,
+    ):
+        stop(store)
+        postgres.stop()
+        try:
+            made.start()
+            until(lambda: "are delayed: the audit log" in caplog.text)
+        finally:
+            postgres.start()
+        until(lambda: store.outbox.count() == 0)
+    assert len(receiver.seen) == 1
 
 
 def test_the_gauges_are_there_only_when_they_are_known(telemetry):
