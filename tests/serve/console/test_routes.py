@@ -13,12 +13,6 @@ from sayso.store import Store, StoreError
 API = "/console/api"
 
 
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path / "audit.db") as opened:
-        yield opened
-
-
 def connect(store):
     app = FastAPI()
     app.include_router(router(store, hosts=["Guard.example:8443"]))
@@ -35,7 +29,7 @@ def client(store):
 def test_every_route_of_the_api_needs_the_token(store, client, authorization):
     values = {"entry_id": 1, "approval_id": ask(store).id, "answer": "approve"}
     routes = [route for route in router(store).routes if route.path.startswith(API)]
-    assert len(routes) == 6
+    assert len(routes) == 13
     for route in routes:
         (method,) = route.methods
         headers = {"Authorization": authorization}
@@ -73,7 +67,7 @@ def test_the_page_is_whole_and_may_not_be_framed(client):
     page = client.get("/console")
     linked = re.findall(r'"(static/[^"]+)"', page.text)
     replies = [page, *(client.get(f"/console/{path}") for path in linked)]
-    assert [reply.status_code for reply in replies] == [200] * 7
+    assert [reply.status_code for reply in replies] == [200] * 6
     for reply in (*replies, client.get(f"{API}/decisions/9")):
         assert "frame-ancestors 'none'" in reply.headers["content-security-policy"]
         assert not {"set-cookie", "access-control-allow-origin"} & set(reply.headers)

@@ -1,242 +1,199 @@
-"use strict";
-// The live list, the approvals that wait, and the chart.
+// Joins the parts: signs in, draws the place that the URL names, and polls.
+
+import { forgetDrafts } from "./answer.js";
+import { BadToken, NoReply, forgetToken, get, signIn, storedToken } from "./api.js";
+import { onPressOf } from "./controls.js";
+import { drawFilters, offerTools } from "./filters.js";
+import * as pane from "./pane.js";
+import { go, here, listOf, onMove, paneOf, urlOf, viewOf } from "./place.js";
+import { forgetProblems, report } from "./problems.js";
+import * as rows from "./rows.js";
+import { openView } from "./views.js";
+import { byId, say } from "./words.js";
 
 const POLL_MS = 1500;
-const POLLS_A_CHART = 6;
-// A call that has just appeared or moved cannot be approved yet: the click was meant for another.
-const SETTLE_MS = 700;
-const BARS = 8;
+const LATE_MS = 3000;
+const ROWS_A_REQUEST = 200;
 
-const byId = (id) => document.getElementById(id);
-const filters = byId("filters");
-const state = { before: null, chosen: null, asked: 0, polls: 0, drawn: {}, pollFailed: false };
+const isWide = () => matchMedia("(min-width: 801px)").matches;
+// `turn` counts refreshes, so that a reply which a later one has overtaken is dropped.
+const state = { view: null, listUrl: null, paneUrl: null, turn: 0, lateTimer: null, heard: null };
 
-async function api(path, body) {
-  const response = await fetch(`api/${path}`, {
-    method: body ? "POST" : "GET",
-    headers: { Authorization: `Bearer ${sessionStorage.getItem("token")}`, "Content-Type": "application/json" },
-    body: body && JSON.stringify(body),
-    credentials: "same-origin",
-  }).catch(() => {
-    throw new Error("The server does not answer, so this page may be out of date.");
-  });
-  const reply = await response.json().catch(() => ({}));
-  if (response.status === 401) signOut();
-  if (!response.ok) throw new Error(reply.error ?? `The server answered ${response.status}.`);
-  return reply;
-}
-
-function showProblem(error) {
-  byId("problem").hidden = !error;
-  byId("problem").textContent = visible(error?.message ?? "");
-  state.pollFailed = false;
-}
-
-/** Redraw only what changed, so that polling does not take away a selection or the focus. */
-function changed(part, data) {
-  const seen = JSON.stringify(data);
-  if (state.drawn[part] === seen) return false;
-  state.drawn[part] = seen;
-  return true;
-}
-
-function query() {
-  const found = new URLSearchParams([...new FormData(filters)].filter(([name, value]) => value && name !== "age"));
-  if (filters.elements.age.value) found.set("since", Date.now() / 1000 - filters.elements.age.value);
-  if (state.before) found.set("before", state.before);
-  return found;
-}
-
-async function refresh(withChart = true) {
-  const turn = ++state.asked;
-  const [page, counts] = await Promise.all([api(`decisions?${query()}`), withChart && api(`counts?${query()}`)]);
-  if (turn !== state.asked) return; // A later request has overtaken this one.
-  byId("sign-in").hidden = true;
-  byId("console").hidden = byId("sign-out").hidden = false;
-  byId("who").textContent = visible(`Signed in as ${page.reviewer}${page.tenant ? `, for ${page.tenant}` : ""}`);
-  filters.elements.tenant.hidden = Boolean(page.tenant);
-  if (changed("pending", page.pending)) drawPending(page.pending);
-  if (changed("list", [page.entries, page.more, state.before])) drawList(page);
-  if (counts && changed("chart", counts)) drawChart(counts);
-  const row = page.entries.find((entry) => entry.id === state.chosen);
-  const shown = state.drawn.entry;
-  if (state.chosen === null && page.entries.length) {
-    await choose(page.pending[0]?.decision ?? page.entries[0].id);
-  } else if (row && shown?.id === row.id && (row.approval !== (shown.approval?.state ?? null) || row.label !== shown.label)) {
-    await choose(row.id);
-  }
-}
-
-async function choose(id) {
-  const isNew = state.chosen !== id;
-  state.chosen = id;
-  markChosen();
-  const entry = await api(`decisions/${id}`);
-  if (state.chosen !== id) return;
-  state.drawn.entry = entry;
-  const pane = byId("trace");
-  pane.replaceChildren(...detailView(entry, act));
-  if (isNew) pane.scrollTop = 0;
-  for (const words of pane.querySelectorAll(".words:has(mark)")) {
-    words.scrollTop = words.querySelector("mark").offsetTop - words.clientHeight / 2;
-  }
-}
-
-function markChosen() {
-  for (const row of byId("rows").children) row.toggleAttribute("aria-current", Number(row.dataset.id) === state.chosen);
-}
-
-/** Run what a person asked for. Its error stays until they do something else. */
-function attempt(work) {
-  showProblem(null);
-  return work().catch(showProblem);
-}
-
-function send(path, body) {
-  return attempt(async () => {
-    try {
-      await api(path, body);
-    } finally {
-      if (sessionStorage.getItem("token")) await Promise.all([refresh(), state.chosen && choose(state.chosen)]);
-    }
-  });
-}
-
-const act = {
-  answer: (approval, word) => send(`approvals/${approval.id}/${word}`, {}),
-  review: (entry, label, note) => send(`decisions/${entry.id}/review`, { label, note }),
+/** What the panes may ask of the page. */
+const page = {
+  refresh,
+  next(key) {
+    const entry = state.view?.after?.(String(key));
+    return entry && (() => go(urlOf({ ...here(), entry })));
+  },
+  cause: async (key) => (await state.view.load?.())?.causes.find((cause) => cause.key === key),
+  recount() {
+    state.view?.recount?.();
+    refresh();
+  },
 };
 
-function drawPending(approvals) {
-  byId("waiting").textContent = approvals.length;
-  byId("waiting").hidden = !approvals.length;
-  byId("none-waiting").hidden = approvals.length > 0;
-  document.title = `${approvals.length ? `(${approvals.length}) ` : ""}Sayso console`;
-  const list = byId("pending");
-  // New ones join at the end, so the rows that have not moved can stay as they are.
-  let kept = 0;
-  while (kept < approvals.length && list.children[kept]?.dataset.id === approvals[kept].id) kept++;
-  while (list.children.length > kept) list.lastChild.remove();
-  list.append(...approvals.slice(kept).map(pendingView));
+function show(by) {
+  if (!storedToken()) return showSignIn();
+  const place = here();
+  drawFrame(place);
+  drawFilters(place, by);
+  const listUrl = urlOf(listOf(place));
+  if (listUrl !== state.listUrl) Object.assign(state, { listUrl, view: openView(place) });
+  const paneUrl = place.entry ? `entry ${place.entry}` : urlOf(place);
+  const wasInPane = byId("pane").contains(document.activeElement);
+  if (paneUrl !== state.paneUrl) pane.show(place, page);
+  state.paneUrl = paneUrl;
+  rows.markOpen(place.entry ?? place.cause);
+  if (by === "link") moveFocus(place, wasInPane);
+  refresh();
 }
 
-function pendingView(approval) {
-  const [approve, reject] = answerButtons(approval, act);
-  approve.disabled = true;
-  setTimeout(() => (approve.disabled = false), SETTLE_MS);
-  const why = approval.decision && button("Why?", "", () => attempt(() => choose(approval.decision)));
-  const until = new Date(approval.expires * 1000).toLocaleTimeString();
-  const node = element("div", "waiting",
-    element("div", "", element("b", "", approval.call.tool), element("span", "muted", ` ${approval.id}, until ${until}`),
-      element("pre", "", approval.call.arguments)),
-    element("div", "actions", why, approve, reject));
-  node.dataset.id = approval.id;
-  return node;
+function drawFrame(place) {
+  showParts(true);
+  byId("console").dataset.view = viewOf(place);
+  byId("console").classList.toggle("is-open", hasOpen(place));
+  byId("to-chart").href = urlOf({ ...listOf(place), chart: "1" });
+  for (const tab of byId("tabs").children) tab.ariaCurrent = tab.dataset.view === viewOf(place) ? "page" : null;
 }
 
-function drawList(page) {
-  const focused = document.activeElement?.closest("#rows .row")?.dataset.id;
-  const rows = page.entries.map(rowView);
-  byId("rows").replaceChildren(...rows);
-  rows.find((row) => row.dataset.id === focused)?.focus({ preventScroll: true });
-  byId("no-rows").hidden = rows.length > 0;
-  byId("older").hidden = !page.more;
-  byId("newest").hidden = !state.before;
-  markChosen();
+const hasOpen = (place) => Object.keys(paneOf(place)).length > 0;
+
+function moveFocus(place, wasInPane) {
+  if (hasOpen(place)) {
+    // A row that was just clicked must stay under the pointer, even if it is half hidden.
+    if (wasInPane) rows.reveal(place.entry ?? place.cause);
+    byId("pane").focus({ preventScroll: true });
+  } else if (wasInPane || !document.activeElement.matches("#top *, #filters *, #list-bar *")) rows.focus();
 }
 
-function rowView(entry) {
-  const when = new Date(entry.time);
-  const today = when.toDateString() === new Date().toDateString();
-  const node = button([
-    element("header", "", badge(entry.outcome, entry.outcome), element("code", "", titleOf(entry)),
-      element("time", "muted", today ? when.toLocaleTimeString() : when.toLocaleDateString())),
-    element("p", "muted", notesOf(entry, entry.approval), entry.reason),
-  ], "row", () => attempt(() => choose(entry.id)));
-  node.dataset.id = entry.id;
-  return node;
-}
-
-function drawChart(counts) {
-  offer(filters.elements.tool, counts.map((count) => count.tool));
-  offer(filters.elements.guard, counts.map((count) => count.guard));
-  const stopped = counts.filter((count) => count.ask + count.block);
-  const most = Math.max(...stopped.map((count) => count.ask + count.block));
-  const rest = stopped.length - BARS;
-  byId("chart").replaceChildren(element("div", "",
-    stopped.slice(0, BARS).map((count) => barView(count, most)),
-    rest > 0 && element("p", "note", `${rest} more with fewer stops.`),
-    !stopped.length && element("p", "muted", "Nothing was stopped in this period.")));
-}
-
-function barView(count, most) {
-  const pieces = ["block", "ask"].map((outcome) => {
-    const piece = element("span", `is-${outcome}`);
-    piece.style.width = `${(100 * count[outcome]) / most}%`;
-    return piece;
-  });
-  const stops = count.ask + count.block;
-  const node = button([
-    element("code", "", titleOf(count)),
-    element("span", "track", pieces),
-    element("span", "count muted", `${stops.toLocaleString()} of ${(stops + count.allow).toLocaleString()}`),
-  ], "bar", () => {
-    const { tool, guard, outcome } = filters.elements;
-    [tool.value, guard.value, outcome.value] = [count.tool ?? "", count.guard, "stopped"];
-    turnTo(null);
-  });
-  node.title = `${count.block} block, ${count.ask} ask, ${count.allow} allow`;
-  return node;
-}
-
-function offer(select, names) {
-  const known = new Set([...select.options].map((option) => option.value));
-  for (const name of [...new Set(names)].sort()) {
-    if (name && !known.has(name)) select.add(new Option(visible(name), name));
+async function refresh() {
+  if (!state.view) return;
+  if (!storedToken()) return signOut(); // In another tab.
+  const turn = ++state.turn;
+  state.lateTimer ??= setTimeout(reportSilence, LATE_MS);
+  try {
+    await update(state.view, () => turn === state.turn);
+  } catch (error) {
+    if (turn !== state.turn) return;
+    if (error instanceof NoReply) return reportSilence();
+    if (error instanceof BadToken) signOut();
+    heard(error.message);
   }
 }
 
-function turnTo(before) {
-  state.before = before;
-  byId("list").scrollTop = 0;
-  attempt(refresh);
+async function update(view, isLatest) {
+  await view.prepare?.();
+  const found = await get("page/list", view.query());
+  if (!isLatest()) return;
+  drawTop(found);
+  view.take(found);
+  const keys = [...new Set([pane.key(), ...view.stale()])].filter(Boolean).slice(0, ROWS_A_REQUEST);
+  const read = keys.length ? await get("page/rows", { keys: keys.join(",") }) : [];
+  if (!isLatest()) return;
+  heard();
+  drawRows(keys, new Map(read.map((row) => [String(row.key), row])));
+  openFirst(view);
+  if (view.stale().some((key) => rows.dataOf(key) === undefined)) refresh();
 }
 
-function signOut() {
-  sessionStorage.removeItem("token");
-  Object.assign(state, { chosen: null, before: null, drawn: {}, asked: state.asked + 1 });
-  for (const id of ["pending", "chart", "rows", "trace", "who"]) byId(id).replaceChildren();
-  byId("console").hidden = byId("sign-out").hidden = true;
-  byId("sign-in").hidden = false;
-  document.title = "Sayso console";
+function drawRows(keys, read) {
+  for (const key of keys) rows.fill(key, read.get(key) ?? null, rows.entryRow);
+  if (read.has(pane.key())) pane.update(read.get(pane.key()), page);
+}
+
+/** An empty pane is the one place where a call opens unasked. */
+function openFirst(view) {
+  const entry = isWide() && !hasOpen(here()) && view.after?.(null);
+  if (entry) go(urlOf({ ...here(), entry }), { by: "page", replace: true });
+}
+
+function drawTop({ waiting, reviewer, tenant }) {
+  say(byId("who"), `Live. Signed in as ${reviewer}${tenant ? `, for ${tenant}` : ""}.`);
+  say(byId("waiting"), waiting > 999 ? "999+" : String(waiting));
+  byId("waiting").hidden = !waiting;
+  byId("filters").elements.tenant.disabled = Boolean(tenant);
+  document.title = `${waiting ? `(${waiting}) ` : ""}Sayso console`;
+}
+
+function heard(problem) {
+  clearTimeout(state.lateTimer);
+  state.lateTimer = null;
+  if (!problem) state.heard = new Date();
+  report("poll", problem);
+}
+
+function reportSilence() {
+  report("poll", `The server does not answer.${state.heard ? ` This is as of ${state.heard.toLocaleTimeString()}.` : ""}`);
+  document.title = "(offline) Sayso console";
 }
 
 async function poll() {
-  if (sessionStorage.getItem("token")) {
-    try {
-      await refresh(state.polls++ % POLLS_A_CHART === 0 || !state.drawn.chart);
-      if (state.pollFailed) showProblem(null);
-    } catch (error) {
-      showProblem(error);
-      state.pollFailed = true;
-    }
-  }
+  await refresh();
   setTimeout(poll, POLL_MS);
 }
 
-byId("sign-in").addEventListener("submit", (event) => {
+function showParts(isSignedIn) {
+  for (const id of ["tabs", "sign-out", "console"]) byId(id).hidden = !isSignedIn;
+  byId("sign-in").hidden = isSignedIn;
+}
+
+/** The URL stays, so that a link still leads to its decision after signing in. */
+function showSignIn() {
+  clearTimeout(state.lateTimer);
+  Object.assign(state, { view: null, listUrl: null, paneUrl: null, turn: state.turn + 1, lateTimer: null, heard: null });
+  for (const forget of [rows.clear, pane.clear, forgetDrafts, forgetProblems]) forget();
+  offerTools([]);
+  say(byId("who"), "");
+  document.title = "Sayso console";
+  showParts(false);
+  byId("token").focus();
+}
+
+function signOut() {
+  forgetToken();
+  showSignIn();
+}
+
+function renew() {
+  state.view.renew();
+  // The open cause and the chart are as old as the list.
+  if (!here().entry) pane.show(here(), page);
+  refresh();
+}
+
+function onKey(event) {
+  if (!state.view || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Escape" && byId("pane").contains(event.target)) {
+    if (isWide()) rows.focus();
+    else go(urlOf(listOf(here())));
+  } else if (event.key === "/" && !event.target.matches("input, select")) {
+    event.preventDefault();
+    if (!isWide() && hasOpen(here())) go(urlOf(listOf(here())));
+    byId("filters").elements.text.focus();
+  }
+}
+
+byId("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();
-  // A header takes only ASCII, and anything else is no token.
-  sessionStorage.setItem("token", byId("token").value.trim().replace(/[^ -~]/g, "?") || "?");
+  try {
+    await signIn(byId("token").value, byId("stay").checked);
+  } catch (error) {
+    return report("poll", error.message);
+  }
   byId("token").value = "";
-  attempt(refresh);
+  forgetProblems();
+  show("link");
 });
 byId("sign-out").addEventListener("click", signOut);
-byId("older").addEventListener("click", () => turnTo(byId("rows").lastChild.dataset.id));
-byId("newest").addEventListener("click", () => turnTo(null));
-filters.addEventListener("submit", (event) => event.preventDefault());
-filters.addEventListener("change", () => turnTo(null));
-filters.elements.text.addEventListener("input", () => turnTo(null));
+onPressOf(byId("renew"), renew);
+addEventListener("keydown", onKey);
+document.addEventListener("visibilitychange", () => {
+  // Nobody is pointing at a hidden page, so its answered calls can go.
+  if (document.hidden && viewOf(here()) === "waiting") state.view?.renew();
+  refresh();
+});
+onMove(show);
 
-if (!sessionStorage.getItem("token")) signOut();
-poll();
+show("link");
+setTimeout(poll, POLL_MS);
