@@ -9,10 +9,10 @@ demo: .venv/.base
 	@$(BIN)/sayso demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test-full: .venv/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

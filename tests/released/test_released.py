@@ -93,3 +93,21 @@ def test_the_log_takes_identities_and_limits(store):
     guard = Guard(policy, recorder=store).acting_for(user="bo")
     assert [guard.check(**REQUESTS[0]).outcome for _ in range(2)] == ["allow", "block"]
     assert [entry.id for entry in store.log.entries(Filter(user="bo"))] == [9, 8]
+
+
+def test_a_log_of_version_0003_keeps_its_identities_and_its_approval(tmp_path):
+    url = shutil.copy(FILES.parent / "a7322a1" / "audit-log-0003.db", tmp_path)
+    said = ["Refund order A-1001.", "It waits for approval.", "It is approved, try again."]
+    request = {
+        "messages": [
+            {"role": role, "content": text}
+            for role, text in zip(("user", "assistant", "user"), said, strict=True)
+        ],
+        "call": {"name": "refund", "arguments": {"order": "A-1001"}},
+        "identity": {"user": "ana", "tenant": "fern"},
+    }
+    guard = Guard({"tools": {"refund": {"outcome": "ask"}}})
+    with Store(url) as store, TestClient(create_app("http://127.0.0.1:9", guard, store)) as web:
+        assert store.log.entry(1).identity == Identity(user="ana", tenant="fern")
+        runs = [web.post("/v1/check", json=request).json()["results"][0]["run"] for _ in range(2)]
+    assert runs == [True, False]

@@ -1,3 +1,4 @@
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,12 +11,13 @@ from sayso.store.batches import Batches
 
 def run_behind_a_slow_commit(numbers):
     """Gives the future of each number's work, and what each commit held. A negative number fails."""
-    commits = []
+    commits, started = [], threading.Event()
 
     @contextmanager
-    def write():
+    def write(end):
         rows = []
         yield rows
+        started.set()
         while not commits and len(batches._queue) < len(numbers):
             time.sleep(0.001)
         commits.append(sorted(rows))
@@ -29,12 +31,11 @@ def run_behind_a_slow_commit(numbers):
 
         return add
 
-    batches = Batches(write)
+    batches, end = Batches(write), time.monotonic() + 600
     with ThreadPoolExecutor(len(numbers) + 1) as pool:
-        pool.submit(batches.run, work(0))
-        while not batches._busy:
-            time.sleep(0.001)
-        futures = [pool.submit(batches.run, work(number)) for number in numbers]
+        pool.submit(batches.run, work(0), end)
+        started.wait()
+        futures = [pool.submit(batches.run, work(number), end) for number in numbers]
     return futures, commits
 
 

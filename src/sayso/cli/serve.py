@@ -29,6 +29,7 @@ from sayso.cli.options import (
 from sayso.cli.output import Output
 from sayso.core import PolicyError
 from sayso.guards.guard import Guard
+from sayso.guards.policy import Policy
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -40,7 +41,12 @@ _SETTINGS = "SAYSO_SERVE_SETTINGS"
 
 
 def serve(
-    upstream: Annotated[str, typer.Option(metavar="URL", help="The base URL that the client used before.")],
+    upstream: Annotated[
+        str,
+        typer.Option(
+            metavar="URL", envvar="SAYSO_UPSTREAM", help="The base URL that the client used before."
+        ),
+    ],
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8700,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     db: DbOption = DEFAULT_DB,
@@ -63,6 +69,32 @@ def serve(
     pid_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the process's id here, for `kill -HUP`.")
     ] = None,
+    webhook: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="SAYSO_WEBHOOK",
+            help="Post notifications here, signed with SAYSO_WEBHOOK_SECRET.",
+        ),
+    ] = None,
+    notify: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="URL", envvar="SAYSO_NOTIFY", help="Send them to this Apprise URL: Slack, mail and more."
+        ),
+    ] = None,
+    notify_on: Annotated[
+        list[str] | None, typer.Option(metavar="EVENT", help="`waiting` or `blocked`. Both by default.")
+    ] = None,
+    notify_text: Annotated[
+        bool, typer.Option("--notify-text", help="Put the reason and the arguments in notifications.")
+    ] = False,
+    public_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="SAYSO_PUBLIC_URL", help="Where people reach this server, for links."
+        ),
+    ] = None,
 ) -> None:
     """Put the guard between an agent and its model. The agent changes its base URL, and nothing else.
 
@@ -82,6 +114,10 @@ def serve(
     settings: dict[str, Any] = {"upstream": upstream, "db": db, "redact": redact or [], "otel": otel}
     settings |= {"hosts": [host, *(console_host or ())], "model": [model, base_url, timeout]}
     with listen(host, port) as listener, _open_store(settings) as store, _pid_in(pid_file):
+        settings["notify"] = {"webhook": webhook, "urls": notify or [], "with_text": notify_text}
+        settings["notify"]["public_url"] = public_url or _url(listener.getsockname())
+        if notify_on:
+            settings["notify"]["events"] = notify_on
         # Made here for several workers too, so that a bad setting is reported once.
         app = _create_app(settings, guard, store, load)
         _greet(listener.getsockname(), guard, store)
@@ -140,21 +176,38 @@ def _open_store(settings: dict[str, Any]) -> "Store":
     return Store(settings["db"], redact=settings["redact"])
 
 
+def _app_for_large_requests(settings: dict[str, Any], policy: Policy) -> "FastAPI":
+    return _create_app(settings, Guard(policy, build_model(*settings["model"])), _open_store(settings), None)
+
+
 def _create_app(
-    settings: dict[str, Any], guard: Guard, store: "Store", load: Callable[[], Guard]
+    settings: dict[str, Any], guard: Guard, store: "Store", load: Callable[[], Guard] | None
 ) -> "FastAPI":
+    """Only the process for large requests has no `load`: it is handed each new policy."""
     from sayso.serve.app import create_app
+    from sayso.serve.notify import NotifySettings
     from sayso.serve.telemetry import tracer_provider
 
-    tracing = tracer_provider() if settings["otel"] else None
+    notify = NotifySettings(**settings["notify"])
     return create_app(
-        settings["upstream"], guard, store, hosts=settings["hosts"], tracing=tracing, reload=load
+        settings["upstream"],
+        guard,
+        store,
+        hosts=[*settings["hosts"], settings["notify"]["public_url"].partition("://")[2]],
+        tracing=tracer_provider() if settings["otel"] else None,
+        reload=load,
+        notify=notify,
+        for_large=partial(_app_for_large_requests, settings) if load else None,
     )
 
 
-def _greet(address: tuple[Any, ...], guard: Guard, store: "Store") -> None:
+def _url(address: tuple[Any, ...]) -> str:
     host, port = address[:2]
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _greet(address: tuple[Any, ...], guard: Guard, store: "Store") -> None:
+    host, url = address[0], _url(address)
     lines = [
         f"Sayso is {'watching in shadow mode' if guard.policy.shadow else 'enforcing'} at {url}",
         f"  OpenAI base URL     {url}/v1",

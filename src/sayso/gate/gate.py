@@ -2,12 +2,14 @@
 
 import copy
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 from sayso.core import Decision, Identity, Tool, ToolCall
+from sayso.core.deadline import Overdue, deadline
 from sayso.core.errors import cause_of
 from sayso.core.identity import NOBODY
 from sayso.core.recorder import Recorder
@@ -82,6 +84,12 @@ class Gate:
             gate._problem = f"the caller's identity is not known: {cause_of(error)}"
         return gate
 
+    def hosted(self, host: Host) -> Self:
+        """The gate for one request of a server's."""
+        gate = copy.copy(self)
+        gate.host = host
+        return gate
+
     def unanswered(self) -> Self:
         """The gate for a host that asks a person itself, and never tells of the answer."""
         gate = copy.copy(self)
@@ -107,18 +115,23 @@ class Gate:
         decision = await self.decide("action", check, conversation.problem, call)
         return Ruling(decision, call, conversation).asked_once()
 
+    async def rule_turn(self, conversation: Conversation, calls: Sequence[ToolCall]) -> list[Ruling]:
+        """`rule` for several calls at once."""
+        import asyncio
+
+        return await asyncio.gather(*(self.rule(conversation, call) for call in calls))
+
     async def decide(
         self, guard: str, check: Check, problem: str | None = None, call: ToolCall | None = None
     ) -> Decision:
         """Run any guard's check within the deadline. A `problem` is why it cannot be run at all."""
-        import asyncio
-
         seconds, problem = self.policy.proxy.check_seconds, problem or self._problem
         with self.host.step("check") as annotate:
             try:
-                async with asyncio.timeout(seconds):
-                    decision = errored(self.policy, guard, problem, call) if problem else await check()
-            except TimeoutError:
+                decision = (
+                    errored(self.policy, guard, problem, call) if problem else await self._in_time(check)
+                )
+            except (TimeoutError, Overdue):
                 problem = f"the check took more than {seconds:g} s; raise `proxy.check_seconds`"
                 decision = errored(self.policy, guard, problem, call)
             for name in ("guard", "outcome", "status", "enforced"):
@@ -198,6 +211,14 @@ class Gate:
     async def keep(self, decisions: Sequence[Decision], conversation: Conversation) -> list[Ruling]:
         """`record_turn` for decisions on anything but a call: a text, a result, a file or a route."""
         return await self.record_turn([Ruling(decision, _NO_CALL, conversation) for decision in decisions])
+
+    async def _in_time(self, check: Check) -> Decision:
+        import asyncio
+
+        left = self.policy.proxy.check_seconds - self.host.seconds_spent()
+        with deadline(time.monotonic() + left):
+            async with asyncio.timeout(left), self.host.turn_to_check():
+                return await check()
 
     def _limited(self, ruling: Ruling, early: bool) -> Ruling:
         moment = "early" if early else "approved" if ruling.is_approved else self._moment

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from sayso.core import Decision
@@ -21,10 +21,25 @@ class Host:
     """A failure of the database is raised, in place of a block for each call."""
 
     async def store(self, work: Callable[[], T], is_record: bool = False) -> T:
-        """Run work that waits for the database."""
+        """Run work that writes to the database."""
         import asyncio
 
         return await asyncio.to_thread(work)
+
+    async def read(self, work: Callable[[], T], is_optional: bool = False) -> T:
+        """Run work that only reads it. Optional work is not waited for long."""
+        return await self.store(work)
+
+    def turn_to_check(self) -> AbstractAsyncContextManager[None]:
+        """Wait until a check may run."""
+        return nullcontext()
+
+    def seconds_spent(self) -> float:
+        """How much of a check's time is gone before it starts."""
+        return 0
+
+    def restart(self) -> None:
+        """The model or a person has answered. No deadline counts the wait for that."""
 
     def step(self, name: str) -> AbstractContextManager[Annotate]:
         """Time a step, and give what notes a fact about it."""

@@ -43,6 +43,13 @@ class Ruling:
         return self.decision.stopped and self.decision.outcome == "block"
 
     @property
+    def yields_to_a_person(self) -> bool:
+        """An approval outranks the score, which moves as the talk goes on, but no block of the policy's."""
+        made = self.decision
+        is_scored = made.guard == "action" and made.status == "checked" and made.kind != "policy"
+        return not self.blocks or is_scored or made.reason.startswith(_REPEATED)
+
+    @property
     def refusals(self) -> int:
         """In how many turns running the tool has been refused."""
         turns = self.conversation.turns_of(self.call.name)

@@ -6,7 +6,7 @@ Its methods import their work when called, so that a Guard which only checks cal
 import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from sayso.guards.attachment.watchlist import Watchlist
     from sayso.judges.leak.judge import Facts
     from sayso.models import Model
+
+_AT_ONCE = nullcontext()
 
 
 class Guard:
@@ -301,7 +303,8 @@ class Guard:
         try:
             proposed = to_call(call)
             context = self._read(messages, proposed)
-            return self._judge(context, proposed, {tool.name: tool for tool in to_tools(tools)})
+            turn = self._cache.turn_at([result.document.text for result in context.results.items])
+            return self._judge(context, proposed, {tool.name: tool for tool in to_tools(tools)}, None, turn)
         except Exception as error:
             return errored(self.policy, "action", error, proposed)
 
@@ -320,12 +323,18 @@ class Guard:
         return context
 
     def _judge(
-        self, context: Context, call: ToolCall, tools: Mapping[str, Tool], trace: str | None = None
+        self,
+        context: Context,
+        call: ToolCall,
+        tools: Mapping[str, Tool],
+        trace: str | None = None,
+        turn: AbstractContextManager[None] = _AT_ONCE,
     ) -> "Decision | Review":
         """The decision, or the model's review that will give it."""
         try:
             engine = replace(self._engine, policy=self.policy, identity=self.identity)
-            verdict = engine.decide(context, call, tools, trace)
+            with turn:
+                verdict = engine.decide(context, call, tools, trace)
             for check in CHECKS:
                 # A block that the model may lift has to pass the other checks too.
                 if not is_final(verdict.decision) or (self.model is not None and verdict.is_liftable):

@@ -30,6 +30,9 @@ class ProxyPolicy(Table):
     upstream_seconds: _Seconds = 600
     max_pending: Annotated[StrictInt, Field(ge=0)] = 1000
     max_body_bytes: Annotated[StrictInt, Field(gt=0)] = 32 * 2**20
+    max_queue: Annotated[StrictInt, Field(gt=0)] = 256
+    large_bytes: Annotated[StrictInt, Field(gt=0)] = 256 * 2**10
+    max_queue_bytes: Annotated[StrictInt, Field(gt=0)] = 128 * 2**20
 
 
 def _place(given: str) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from sayso.core.deadline import keep_time
+
 __all__ = ["cached_property", "remembered"]
 
 T = TypeVar("T")
@@ -27,6 +29,7 @@ else:
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
             if instance is None:
                 return self
+            keep_time()
             value = instance.__dict__[self._compute.__name__] = self._compute(instance)
             return value
 

@@ -1,6 +1,7 @@
 """The whole server, as one ASGI app."""
 
 import asyncio
+import os
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -22,6 +23,9 @@ with needs_extra("serve", "The proxy"):
     from sayso.serve import check, console
     from sayso.serve.client import error_headers
     from sayso.serve.errors import ProxyError
+    from sayso.serve.large import AppOf, BySize, LargeWorker
+    from sayso.serve.metrics import backlog, with_those_in
+    from sayso.serve.notify import Notifier, NotifySettings
     from sayso.serve.proxy import Proxy
     from sayso.serve.reference import docs_page
     from sayso.serve.reloading import reload_on_hangup
@@ -46,45 +50,56 @@ def create_app(
     hosts: Iterable[str] = (),
     tracing: "TracerProvider | None" = None,
     reload: Callable[[], Guard] | None = None,
+    notify: NotifySettings | None = None,
+    for_large: AppOf | None = None,
 ) -> FastAPI:
     """The proxy, the decision API and the console. `hosts` are further host names for the console.
 
-    On SIGHUP, `reload` gives the guard to go on with.
+    On SIGHUP, `reload` gives the guard to go on with. With `for_large`, large requests go to another process.
     """
     services = Services(
         guard, store, Upstream(upstream, guard.policy.proxy.upstream_seconds), Telemetry(tracing)
     )
+    notifier = Notifier(notify or NotifySettings(), store, services.telemetry)
+    # Windows can neither pass a socket on in this way, nor lower a priority.
+    large = LargeWorker(services, for_large) if for_large and os.name == "posix" else None
     app = FastAPI(
         title="Sayso",
         version=__version__,
         docs_url=None,
         redoc_url=None,
-        lifespan=partial(_lifespan, services, reload),
+        lifespan=partial(_lifespan, services, notifier, large, reload),
         # FastAPI's own would start unasked, and export queries and the messages of exceptions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_exception_handler(ProxyError, _refuse)
-    _add_operations(app, services)
+    app.state.services = services
+    if large:
+        app.add_middleware(BySize, services, large)
+    _add_operations(app, services, large)
     app.include_router(check.router(services))
     app.include_router(console.router(store, hosts=hosts))
     app.mount("", Proxy(services))
     return app
 
 
-def _add_operations(app: FastAPI, services: Services) -> None:
+def _add_operations(app: FastAPI, services: Services, large: LargeWorker | None) -> None:
     @app.get("/healthz")
     @app.head("/healthz", include_in_schema=False)
     async def healthz() -> Response:
         """200 if decisions can be recorded. Otherwise 503, with the reason."""
-        await services.check_health()
+        await services.queues.check_health()
         policy = services.policy
         state = {"status": "ok", "version": __version__, "shadow": policy.shadow, "policy": policy.digest}
         return Response(dump(state), media_type="application/json")
 
     @app.get("/metrics", response_class=Response)
-    def metrics() -> Response:
+    async def metrics() -> Response:
         """Metrics for Prometheus."""
-        return Response(services.telemetry.exposition(), media_type=CONTENT_TYPE_LATEST)
+        text = await asyncio.to_thread(services.telemetry.exposition, *await backlog(services))
+        if large and large.metrics:
+            text = await asyncio.to_thread(with_those_in, large.metrics, text)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/docs", include_in_schema=False)
     def docs() -> Response:
@@ -101,16 +116,24 @@ async def _refuse(_: Request, error: Any) -> Response:
 
 @asynccontextmanager
 async def _lifespan(
-    services: Services, reload: Callable[[], Guard] | None, _: FastAPI
+    services: Services,
+    notifier: Notifier,
+    large: LargeWorker | None,
+    reload: Callable[[], Guard] | None,
+    _: FastAPI,
 ) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_CHECK_THREADS, "sayso-check"))
     _on_shutdown(partial(loop.call_soon_threadsafe, services.closing.set))
     if reload:
         reload_on_hangup(services, reload)
+    notifier.start()
     try:
         yield
     finally:
+        notifier.close()
+        if large:
+            await large.close()
         await services.close()
 
 

@@ -7,15 +7,17 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, StrictBool, ValidationError
+from starlette.requests import ClientDisconnect
 
 from sayso.core import Decision, InputError, Message, Role, ToolCall
 from sayso.formats import to_call
 from sayso.gate import Ruling
+from sayso.gate.approvals import Admitted, Desk
 from sayso.gate.gate import Check
 from sayso.gate.history import Conversation
 from sayso.guards.attachment.pieces import decode
 from sayso.guards.guard import Guard
-from sayso.serve.client import read_body, read_json, refuse_pages
+from sayso.serve.client import read_json, refuse_pages, unless_gone
 from sayso.serve.errors import ProxyError
 from sayso.serve.services import Caller, Services
 from sayso.serve.wires import Json
@@ -90,6 +92,9 @@ def router(services: Services) -> APIRouter:
         try:
             with services.telemetry.step("request", request.headers):
                 results = await _check(services, request)
+        except ClientDisconnect:
+            services.telemetry.requests.labels("check", 499).inc()
+            return Response(status_code=499)
         except ProxyError as error:
             services.telemetry.requests.labels("check", error.status).inc()
             raise
@@ -101,47 +106,52 @@ def router(services: Services) -> APIRouter:
 
 async def _check(services: Services, request: Request) -> list[Json]:
     refuse_pages(request)
-    body = read_json(await read_body(request, services.policy.proxy.max_body_bytes))
-    caller = services.caller("api", request, "/check", body)
+    raw = await services.admit(request)
+    body = read_json(raw)
+    caller = services.caller("api", request, "/check", body, len(raw))
     try:
         given = CheckRequest.model_validate(body)
         if given.guard != "action":
             return [await _check_other(caller, given, body)]
         if stray := [name for name in _FIELDS_OF_OTHERS if getattr(given, name) is not None]:
             raise InputError(f"`{stray[0]}` is not judged with calls; name the `guard` that it is for")
-        conversation, calls = await asyncio.to_thread(_read, body, given.call)
+        gate = caller.gate if given.approvals else caller.gate.unanswered()
+        with services.queues.counted("check"):
+            conversation, calls = await asyncio.to_thread(_read, body, given.call)
     except ValidationError as error:
         first = error.errors()[0]
         raise ProxyError(400, "bad_request", f"`{first['loc'][0]}`: {first['msg']}. See /docs.") from None
     except InputError as error:
         raise ProxyError(400, "bad_request", f"{error}. See /docs.") from None
-    gate = caller.gate if given.approvals else caller.gate.unanswered()
-    rulings = await gate.admit_turn(await asyncio.gather(*(gate.rule(conversation, call) for call in calls)))
-    return [await _asked(caller, r) if r.asks and given.approvals else _result(r) for r in rulings]
+    judged = await unless_gone(request.receive, gate.rule_turn(conversation, calls))
+    if not given.approvals:
+        return [_result(ruling) for ruling in await gate.admit_turn(judged)]
+    desk, before = caller.desk(), replace(conversation, messages=conversation.messages[:-1])
+    pairs = zip(judged, await desk.admit(before, judged), strict=True)
+    return [await _asked(desk, before, own, admitted) for own, admitted in pairs]
 
 
-async def _asked(caller: Caller, ruling: Ruling) -> Json:
-    """Open the call's approval, or use it if a person has given it."""
-    desk, conversation = caller.desk(), ruling.conversation
-    before = replace(conversation, messages=conversation.messages[:-1])
-    approval = await desk.ask(before, ruling.call, ruling.entry)
-    if approval is None or approval.state != "approved":
-        return _result(ruling, approval)
-    released, approval = await desk.release(approval.id, conversation), replace(approval, state="used")
-    if released and released[0].decision.stopped:
-        return _result(released[0], approval)
-    return _result(ruling, approval, is_released=bool(released))
+async def _asked(desk: Desk, before: Conversation, judged: Ruling, admitted: Admitted) -> Json:
+    """Open the call's approval, if it needs one. A release is reported with the guard's own decision."""
+    ruling, approval = admitted.ruling, admitted.approval
+    if ruling.is_approved and not ruling.decision.stopped:
+        return _result(replace(judged, entry=ruling.entry), approval) | {"run": True, "refusal": None}
+    if ruling.asks and approval is None:
+        approval = await desk.ask(before, ruling.call, ruling.entry)
+    return _result(ruling, approval)
 
 
-def _result(ruling: Ruling, approval: Approval | None = None, is_released: bool = False) -> Json:
-    runs = is_released or not ruling.decision.stopped
-    is_refused = not runs and ruling.decision.call and not (approval and approval.state == "pending")
+def _result(ruling: Ruling, approval: Approval | None = None) -> Json:
+    runs = not ruling.decision.stopped
+    # An approval that was given between the two looks is used by the next check.
+    state = approval and ("pending" if approval.state == "approved" else approval.state)
+    is_refused = not runs and ruling.decision.call and state != "pending"
     return {
         "decision": ruling.decision.to_dict(),
         "run": runs,
         "entry": ruling.entry,
         "approval": approval and approval.id,
-        "approval_state": approval and approval.state,
+        "approval_state": state,
         "refusal": ruling.refusal if is_refused else None,
     }
 

@@ -3,9 +3,9 @@
 import asyncio
 import json
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Send
 
 from sayso.guards.proxy_settings import KEY_HEADERS
@@ -14,6 +14,8 @@ from sayso.serve.upstream import Headers
 from sayso.serve.wires import Json, Relay
 from sayso.serve.wires.base import dump
 from sayso.serve.wires.sse import KEEP_ALIVE
+
+T = TypeVar("T")
 
 _KEEP_ALIVE_SECONDS = 10
 
@@ -61,8 +63,21 @@ def refuse_pages(request: Request) -> None:
 
 def error_headers(error: ProxyError) -> dict[str, str]:
     """The SDKs repeat a 5xx, which would pay for a reply that cannot be recorded either."""
-    retry = {"x-should-retry": "false"} if error.code == "sayso_store" else {}
-    return {"content-type": "application/json"} | retry
+    retry = {"sayso_store": {"x-should-retry": "false"}, "sayso_busy": {"retry-after": "5"}}
+    return {"content-type": "application/json"} | retry.get(error.code, {})
+
+
+async def unless_gone(receive: Receive, work: Coroutine[Any, Any, T]) -> T:
+    """Do the work of a request whose body is read. If the client leaves, end it with ClientDisconnect."""
+    task, watcher = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait((task, watcher), return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise ClientDisconnect
+        return task.result()
+    finally:
+        task.cancel()
+        watcher.cancel()
 
 
 class Client:
@@ -77,15 +92,11 @@ class Client:
 
     async def while_connected(self, work: Coroutine[Any, Any, None]) -> None:
         """Do the work, unless the client leaves: then the upstream stops, and no approval is spent."""
-        task = asyncio.ensure_future(work)
-        watcher = asyncio.ensure_future(self._receive())
         try:
-            await asyncio.wait((task, watcher), return_when=asyncio.FIRST_COMPLETED)
-            if task.done():
-                task.result()
+            await unless_gone(self._receive, work)
         finally:
-            for running in filter(None, (task, watcher, self._pinger)):
-                running.cancel()
+            if self._pinger:
+                self._pinger.cancel()
 
     async def start(self, status: int, headers: Headers) -> None:
         """Send the status and the headers."""

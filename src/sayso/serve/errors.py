@@ -20,6 +20,11 @@ class ProxyError(SaysoError):
         return {"type": "error", "error": error}
 
 
+def busy(cause: str) -> ProxyError:
+    """A queue is full."""
+    return ProxyError(503, "busy", f"the server is busy: {cause}. Try again shortly, or add workers.")
+
+
 def unreadable(problem: str) -> ProxyError:
     """The upstream sent something in which a call could hide."""
     message = f"{problem}, so the reply was not checked and is withheld. Check that --upstream is right."

@@ -129,6 +129,7 @@ class Exchange:
         """The reply, or a later one, with only what may go."""
         retries = self._policy.proxy.retries
         while True:
+            self._caller.gate.host.restart()
             drafts = self._wire.drafts(reply)
             ruled = await asyncio.gather(*(review.rule(reply, draft) for draft in drafts))
             rulings = ruled[0] if len(drafts) == 1 else []
@@ -141,6 +142,7 @@ class Exchange:
                 request, drafts[0], [notices.for_model(r.state, r.ruling.decision) for r in rulings]
             )
             if (again := await self._fetch_again(request)) is None:
+                self._caller.gate.host.restart()
                 break
             reply = _with_usage(again, reply.get("usage"))
         for draft, rulings in zip(drafts, ruled, strict=True):

@@ -21,13 +21,22 @@ def for_client(
     approval: str | None = None,
 ) -> str:
     """One or two sentences for the reply. `state` is a key of `[client]` in notices.toml."""
+    cause = why(decision)
+    if decision and decision.rule and decision.kind == "policy" and decision.status != "errored":
+        cause = _texts()["why"]["rule"].format(rule=decision.rule)
+    name = plain_name(tool) or "a tool"
+    return _texts()["client"][state].format(tool=name, why=cause, entry=entry, approval=approval)
+
+
+def why(decision: Decision | None) -> str:
+    """The cause of a stop, in words that quote no value."""
     cause = decision and ("errored" if decision.status == "errored" else decision.kind)
-    why = _texts()["why"].get(cause or "other", _texts()["why"]["other"])
-    if decision and decision.rule and cause == "policy":
-        why = _texts()["why"]["rule"].format(rule=decision.rule)
-    # The model chose the name, so it could be any text.
-    name = tool if re.fullmatch(r"[\w-]{1,64}", tool, re.ASCII) else "a tool"
-    return _texts()["client"][state].format(tool=name, why=why, entry=entry, approval=approval)
+    return _texts()["why"].get(cause or "other", _texts()["why"]["other"])
+
+
+def plain_name(tool: str | None) -> str | None:
+    """The tool's name, if it is only that. The model chose it, so it could be any text."""
+    return tool if re.fullmatch(r"[\w-]{1,64}", tool or "", re.ASCII) else None
 
 
 def for_model(state: str, decision: Decision) -> str:

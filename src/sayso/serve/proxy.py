@@ -12,7 +12,7 @@ from yarl import URL
 
 from sayso.gate.history import Conversation
 from sayso.serve.attachments import Attachments
-from sayso.serve.client import Client, read_body, read_json, refuse_pages
+from sayso.serve.client import Client, read_json, refuse_pages
 from sayso.serve.errors import ProxyError
 from sayso.serve.exchange import Exchange
 from sayso.serve.services import Caller, Services
@@ -80,19 +80,19 @@ class Proxy:
             raise _no_sockets()
         if path in _OWN:
             raise ProxyError(405, "bad_method", f"{path} takes {_OWN[path]}, not {request.method}.")
-        body = await read_body(request, self._services.policy.proxy.max_body_bytes)
+        body = await self._services.admit(request)
         is_anthropic = route.startswith("/messages") or "anthropic-version" in request.headers
         query = request.scope["query_string"].decode("latin-1")
         url = self._services.upstream.address(quote(path, safe="/:@"), query, is_anthropic)
         if wire:
             fields = read_json(body)
-            caller = self._services.caller("proxy", request, route, fields)
+            caller = self._services.caller("proxy", request, route, fields, len(body))
             exchange = Exchange(caller, wire, client, url, request.headers.items())
             await client.while_connected(exchange.run(fields, body))
         else:
             is_read = route in _SAME_FORM and self._services.policy.identity.names_fields
             fields = _fields(body) if is_read else {}
-            caller = self._services.caller("proxy", request, _SAME_FORM.get(route, route), fields)
+            caller = self._services.caller("proxy", request, _SAME_FORM.get(route, route), fields, len(body))
             await self._admit(caller, request.method, route)
             if caller.gate.policy.attachment.watchlist and request.method == "POST":
                 body = await self._screen(caller, request, route, body)

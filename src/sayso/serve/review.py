@@ -1,12 +1,12 @@
 """From the model's turn to the one that the client may have."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sayso.core import Decision
 from sayso.gate import Ruling
+from sayso.gate.approvals import Admitted
 from sayso.gate.history import Conversation
 from sayso.gate.texts import judge_reply
 from sayso.serve import notices
@@ -25,6 +25,7 @@ class Proposed:
     ruling: Ruling
     state: str
     approval: Approval | None = None
+    is_repeat: bool = False
 
     @property
     def is_refused(self) -> bool:
@@ -55,17 +56,13 @@ class Review:
         conversation = self.seen.then(draft.text, [*draft.calls, *draft.ran])
         calls = conversation.messages[-1].calls
         made, ran = calls[: len(draft.calls)], calls[len(draft.calls) :]
-        judged = await asyncio.gather(*(self._gate.rule(conversation, call) for call in made))
-        rulings = await self._gate.admit_turn(judged)
-        self.entries += [ruling.entry for ruling in rulings if ruling.entry]
+        admitted = await self._desk.admit(self._before, await self._gate.rule_turn(conversation, made))
+        self.entries += [one.ruling.entry for one in admitted if one.ruling.entry]
         why = "the provider ran this call"
         await self._record(
             [self._caller.unchecked(call.name, True, why, call.id) for call in ran], conversation
         )
-        proposed = [
-            Proposed(raw, ruling, "blocked" if ruling.decision.stopped else "allowed")
-            for raw, ruling in zip(draft.calls, rulings, strict=True)
-        ]
+        proposed = [_proposed(raw, one) for raw, one in zip(draft.calls, admitted, strict=True)]
         await self._ask(reply, [one for one in proposed if one.ruling.asks])
         return proposed
 
@@ -78,8 +75,8 @@ class Review:
                 kept.append(one.raw)
             elif one.approval is None:
                 said.append(_notice(one.state, one.ruling))
-            elif payload := await self._release(one.approval, one.state, said):
-                kept.append(_stored_call(self._wire, payload))
+            elif await self._release(one.approval, one.state, said, one.ruling if one.is_repeat else None):
+                kept.append(one.raw)
         if text is not None or any(one.state != "allowed" for one in proposed):
             self._wire.edit(draft, kept, text, "\n".join(said))
 
@@ -104,7 +101,7 @@ class Review:
         if not asking:
             return
         calls = _calls(self._wire, reply)
-        for one in asking:
+        for one in (one for one in asking if not one.is_repeat):
             position = next(n for n, call in enumerate(calls) if call is one.raw)
             payload = {"version": _PAYLOAD_VERSION, "reply": reply, "call": position}
             one.approval = await self._desk.ask(self._before, one.ruling.call, one.ruling.entry, payload)
@@ -112,18 +109,20 @@ class Review:
         for one in asking:
             one.state = states[one.approval.id] if one.approval else "crowded"
 
-    async def _release(self, approval: Approval, state: str, said: list[str]) -> Json | None:
+    async def _release(
+        self, approval: Approval, state: str, said: list[str], repeat: Ruling | None = None
+    ) -> Json | None:
         """The stored reply, if its call may go now. Otherwise the reason is added to what is `said`."""
         if state == "pending":
             self.pending.append(approval.id)
-        released = await self._desk.release(approval.id, self.seen) if state == "approved" else None
+        released = await self._desk.release(approval.id, self.seen, repeat) if state == "approved" else None
         if released is None:
             state = "used" if state == "approved" else state
             said.append(notices.for_client(state, approval.call.name, approval=approval.id))
             return None
         ruling, payload = released
+        self.entries += [ruling.entry] if ruling.entry else []
         if ruling.decision.stopped:
-            self.entries += [ruling.entry] if ruling.entry else []
             said.append(_notice("blocked", ruling))
         return None if ruling.decision.stopped else payload
 
@@ -141,6 +140,12 @@ class Review:
         entries = await self._caller.record(decisions, conversation)
         self.entries += filter(None, entries)
         return entries
+
+
+def _proposed(raw: Json, admitted: Admitted) -> Proposed:
+    state = "blocked" if admitted.ruling.decision.stopped else "allowed"
+    approval = admitted.approval if admitted.is_repeat else None
+    return Proposed(raw, admitted.ruling, state, approval, admitted.is_repeat)
 
 
 def _notice(state: str, ruling: Ruling) -> str:

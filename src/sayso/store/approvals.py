@@ -213,6 +213,13 @@ class Approvals:
             for name in ids
         ]
 
+    def lapse(self, approval_id: str) -> None:
+        """End an approval's time now, because its call has gone ahead without it."""
+        with self._database.write(Lock.APPROVALS) as connection:
+            now = self._clock()
+            connection.execute(update(approvals).where(approvals.c.id == approval_id).values(expires=now))
+            self._expire(connection, now)
+
     def expire(self) -> None:
         """Drop the payloads of approvals that are past their time. They count as expired without this too."""
         with self._database.write(Lock.APPROVALS) as connection:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import cache, partial
@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 from sqlalchemy import URL, Connection, Engine, Insert, Row, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from sayso.core.deadline import seconds_left
 from sayso.core.extras import needs_extra
 from sayso.store.batches import Batches, Work
 from sayso.store.errors import StoreError
@@ -22,6 +23,8 @@ from sayso.store.errors import StoreError
 AnyRow: TypeAlias = "Row[*tuple[Any, ...]]"
 
 _SPACE = 0x5A150
+# SQLite sleeps ever longer between its tries for a lock, so it is asked anew after this many milliseconds.
+_LOCK_SLICE = 10
 _CURES = {
     "is full": "Free some space, or run `sayso audit prune`.",
     "no space left": "Free some space, or run `sayso audit prune`.",
@@ -48,7 +51,10 @@ class Lock(Enum):
 
 
 class Database:
-    """A pool of connections. Whatever fails inside `read` or `write` comes out as a StoreError."""
+    """A pool of connections. Whatever fails inside `read` or `write` comes out as a StoreError.
+
+    A lock is waited for until the caller's deadline, or for `timeout` seconds.
+    """
 
     def __init__(self, location: str | os.PathLike[str], *, create: bool, timeout: float) -> None:
         url = _parse(location)
@@ -66,12 +72,14 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, lock: Lock | None = None, keys: Iterable[str] = ()) -> Iterator[Connection]:
+    def write(
+        self, lock: Lock | None = None, keys: Iterable[str] = (), end: float | None = None
+    ) -> Iterator[Connection]:
         """One transaction, on the disk when the block ends. Two that share one of `keys` never overlap."""
-        with self._turn_to_write(), self._connect("written") as connection:
+        end = end or self._end()
+        with self._turn_to_write(end), self._connect("written") as connection:
             if self.is_sqlite:
-                # A transaction that starts as a reader fails at once, with no wait, if another one writes.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._begin(connection, end)
             else:
                 # Always in one order, so that two transactions cannot wait for each other.
                 numbers = sorted({zlib.crc32(key.encode()) >> 1 for key in keys})
@@ -79,13 +87,16 @@ class Database:
                 for statement in [lock.value, *locks] if lock else locks:
                     connection.exec_driver_sql(statement)
             yield connection
+            if not seconds_left(1):
+                # The caller has been told of a failure. No approval or limit may be spent on it.
+                raise self._failure("written", "the database was locked or slow until the deadline")
             connection.commit()
 
     def append(self, work: Work) -> list[int]:
         """Commit work that adds to the log. On SQLite it may share its transaction with other threads'."""
         if self.is_sqlite:
             self._leave_parent()
-            return self._batches.run(work)
+            return self._batches.run(work, self._end())
         with self.write(Lock.ADD_TEXT) as connection:
             return work(connection)
 
@@ -96,7 +107,7 @@ class Database:
     def forget_old_pages(self) -> None:
         """Empty SQLite's write-ahead log, which still holds text that was removed."""
         if self.is_sqlite:
-            with self._turn_to_write(), self._connect("written") as connection:
+            with self._turn_to_write(self._end()), self._connect("written") as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
@@ -108,19 +119,35 @@ class Database:
         self._leave_parent()
         try:
             with self._engine.connect() as connection:
+                # It costs a round trip, which a request that has just come is spared.
+                if not self.is_sqlite and (left := seconds_left(self._timeout)) < self._timeout - 0.2:
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {round(left * 1000) + 1}")
                 yield connection
         except (SQLAlchemyError, sqlite3.Error) as error:
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise self._failure(verb, cause) from error
 
+    def _end(self) -> float:
+        return time.monotonic() + seconds_left(self._timeout)
+
+    def _begin(self, connection: Connection, end: float) -> None:
+        """A transaction that starts as a reader fails at once, with no wait, if another one writes."""
+        driver: Any = connection.connection.driver_connection
+        driver.execute(f"PRAGMA busy_timeout = {_LOCK_SLICE}")
+        try:
+            _retried(partial(driver.execute, "BEGIN IMMEDIATE"), end)
+        finally:
+            driver.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1000)}")
+        connection.begin()
+
     @contextmanager
-    def _turn_to_write(self) -> Iterator[None]:
+    def _turn_to_write(self, end: float) -> Iterator[None]:
         """Threads queue here. Left to SQLite they would poll, and sleep for up to 100 ms between tries."""
         if not self.is_sqlite:
             yield
             return
         self._leave_parent()
-        if not self._writer.acquire(timeout=self._timeout):
+        if not self._writer.acquire(timeout=max(end - time.monotonic(), 0)):
             raise self._failure("written", "database is locked")
         try:
             yield
@@ -134,7 +161,8 @@ class Database:
             self._own_locks()
 
     def _own_locks(self) -> None:
-        self._writer, self._batches, self._process = threading.Lock(), Batches(self.write), os.getpid()
+        self._writer, self._process = threading.Lock(), os.getpid()
+        self._batches = Batches(lambda end: self.write(end=end))
 
     def _failure(self, verb: str, cause: str) -> StoreError:
         cure = next((cure for sign, cure in _CURES.items() if sign in cause.lower()), "")
@@ -176,18 +204,21 @@ def _sqlite(url: URL, create: bool, timeout: float) -> Engine:
 
 
 def _prepare_sqlite(timeout: float, connection: sqlite3.Connection, _: Any) -> None:
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # This is the one statement that does not wait for a lock by itself.
-            if "locked" not in str(error) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+    # This is the one statement that does not wait for a lock by itself.
+    _retried(partial(connection.execute, "PRAGMA journal_mode=WAL"), time.monotonic() + seconds_left(timeout))
     connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA secure_delete=ON")
+
+
+def _retried(statement: Callable[[], object], end: float) -> None:
+    while True:
+        try:
+            statement()
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > end or not seconds_left(1):
+                raise
+            time.sleep(0.001)
 
 
 def _postgres(url: URL, timeout: float) -> Engine:

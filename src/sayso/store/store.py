@@ -50,7 +50,7 @@ class Store:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._redactor = Redactor(redact)
-        self._clock = clock
+        self._clock, self.timeout = clock, timeout
         self._database = Database(DEFAULT_URL if url is None else url, create=create, timeout=timeout)
         try:
             upgrade(self._database)

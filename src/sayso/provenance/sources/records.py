@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from sayso.core.deadline import keep_time
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.values.addresses import Address, find_addresses
 from sayso.provenance.values.dates import Clock, Moment, When, as_moment, find_dates, find_times
@@ -114,6 +115,7 @@ class Record:
 
     def add(self, key: str, text: str, start: int, end: int) -> Field:
         """Give the record a field."""
+        keep_time()
         self.fields.append(Field(key, text, start, end, self))
         return self.fields[-1]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from sayso.core.deadline import keep_time
 from sayso.provenance.words.lexicon import load
 from sayso.provenance.words.text import Span
 
@@ -79,6 +80,7 @@ def find_numbers(low: str, english: bool = True) -> list[Number]:
 
 
 def _number(match: re.Match[str], english: bool) -> Number:
+    keep_time()
     unit = match["unit"] or ""
     if match["digits"]:
         scale = _SCALES.get(match["scale"], 1e6) if match["scale"] else 1

@@ -1,18 +1,15 @@
 """What a notification says. It is made from the audit log as it is sent, so the outbox holds no text."""
 
 import json
-import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
-from importlib.resources import files
 from itertools import islice
 from typing import Any
 
-from sayso.core import Decision, InputError
+from sayso.core import InputError
+from sayso.serve.notices import plain_name, why
 from sayso.serve.notify.inert import inert
 from sayso.serve.notify.settings import NotifySettings
 from sayso.store import Approval, Entry, Store, codec
@@ -98,24 +95,11 @@ def _state(approval: Approval | None) -> dict[str, str] | None:
 
 def _about(entry: Entry) -> dict[str, Any]:
     decision = entry.decision
-    # The model chose the name, so it could be any text.
-    is_plain = re.fullmatch(r"[\w-]{1,64}", decision.tool or "", re.ASCII)
     return {name: getattr(decision, name) for name in ("guard", "status", "rule", "risk")} | {
-        "tool": decision.tool if is_plain else None,
-        "why": _why(decision),
+        "tool": plain_name(decision.tool),
+        "why": why(decision),
         "identity": entry.identity.to_dict(),
     }
-
-
-def _why(decision: Decision) -> str:
-    """The words of the client's notice, which quote no value."""
-    cause = "errored" if decision.status == "errored" else decision.kind
-    return _causes()[cause if cause in _causes() and cause != "rule" else "other"]
-
-
-@cache
-def _causes() -> dict[Any, str]:
-    return dict(tomllib.loads(files("sayso.serve").joinpath("notices.toml").read_text("utf-8"))["why"])
 
 
 def _quoted(entry: Entry, store: Store) -> dict[str, Any]:
