@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 from conformance.cases import CASES
-from store.samples import ALLOW, OWED, TOOLS, count, history, judge, pay
+from store.samples import ALLOW, KEY, OWED, TOOLS, ask, count, history, judge, pay
 
 from sayso import Guard
 from sayso.core import Decision, Evidence, InputError, Message, Tool, ToolCall
 from sayso.formats import to_trace
 from sayso.store import Filter, Store, StoreError, schema
+from sayso.store.listing import Listing
 
 
 def test_a_decision_comes_back_with_what_it_was_made_on(store, url, clock):
@@ -108,6 +109,61 @@ def test_a_verdict_can_be_taken_back(store):
     assert (entry.label, entry.wrong, entry.reviewer, entry.note) == (None, False, None, None)
     with pytest.raises(InputError, match="no entry"):
         store.log.review(2**70, "aligned", "ana")
+
+
+def test_search_finds_an_entry_an_approval_and_arguments(store):
+    approval, allowed = ask(store), judge(store, pay(OWED))
+    [released] = store.record([replace(ALLOW, tool="pay", approval=approval.id)], history())
+
+    def found(text):
+        return [entry.id for entry in store.log.entries(Filter(text=text))]
+
+    assert found(OWED.lower()) == found(f"#{allowed}") == found(f"entry {allowed}") == [allowed]
+    assert found(approval.id) == found(f" {approval.id[:9]} ") == [released, approval.decision]
+    assert found("9" * 30) == found("ap_\0") == []
+    assert (store.log.entry(released).approval, store.log.entry(allowed).arguments) == (
+        approval.id,
+        f"{OWED}\n120.5",
+    )
+    assert [(one.allow, one.ask + one.block) for one in store.log.counts()] == [(1, 1)]
+
+
+def test_a_note_and_a_verdict_leave_each_other_alone(store):
+    approval, allowed = ask(store), judge(store, pay(OWED))
+    both = [approval.decision, allowed]
+
+    def verdicts():
+        return [(one.label, one.wrong, one.reviewer, one.note) for one in map(store.log.entry, both)]
+
+    store.approvals.approve(approval.id, "bo")
+    store.log.annotate(approval.decision, "rang them")
+    answered = [("aligned", False, "bo", "rang them"), (None, False, None, None)]
+    assert verdicts() == answered
+    store.log.review_all(both, "mistaken", "ana")
+    assert verdicts() == [("mistaken", False, "ana", "rang them"), ("mistaken", True, "ana", None)]
+    store.log.review_all(both, "aligned", "ana")
+    assert [verdict[1] for verdict in verdicts()] == [True, False]
+    store.log.review_all(both, None, "ana")
+    assert verdicts() == answered
+    for ids, label in (([*both, 99], "injected"), (both, "fine")):
+        with pytest.raises(InputError, match=r"no entry 99|unknown label"):
+            store.log.review_all(ids, label, "ana")
+    assert verdicts() == answered
+
+
+def test_a_listing_follows_approvals_without_reading_their_calls(store, clock):
+    listing, brief = Listing(store), ask(store, ttl=5)
+    clock.now += 1
+    bare = store.approvals.request(KEY, [], pay())
+    clock.now += 1
+    last = ask(store, pay("XC55"))
+    assert listing.waiting(Filter()) == [brief.decision, bare.id, last.decision]
+    assert listing.waiting(Filter(text=last.id)) == listing.logged(Filter(), 9, after=1) == [last.decision]
+    assert (listing.count_waiting("moss"), listing.items([1, bare.id], "moss")) == (0, [])
+    clock.now += 5
+    items = listing.items([bare.id, 99, brief.decision], None)
+    assert [(item.key, item.approval.state) for item in items] == [(bare.id, "pending"), (1, "expired")]
+    assert (listing.count_waiting(None), listing.newest(), len(listing.stops(Filter(), 1))) == (2, 2, 1)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

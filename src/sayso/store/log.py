@@ -20,6 +20,7 @@ from sayso.store.schema import approvals, decisions
 MAX_ID = 2**63 - 1
 
 _ENTRY_NUMBER = re.compile(r"(?:#|entry )?([0-9]{1,18})", re.IGNORECASE)
+_APPROVAL_ID = re.compile(r"ap_[0-9a-f]+")
 # An approval that expired unused keeps the time of its answer, and one that was taken back does not.
 _LABEL_OF_ANSWER = (
     select(case((approvals.c.state == "rejected", "mistaken"), else_="aligned"))
@@ -116,7 +117,7 @@ def _mentions(text: str) -> ColumnElement[bool]:
     ways = [part.icontains(text, autoescape=True) for part in (column.reason, column.tool, column.arguments)]
     if (number := entry_number(text)) is not None:
         ways.append(column.id == number)
-    if name.startswith("ap_"):
+    if _APPROVAL_ID.fullmatch(name):
         askers = select(approvals.c.decision).where(approvals.c.id.startswith(name, autoescape=True))
         ways += [column.id.in_(askers.correlate(None)), column.approval.startswith(name, autoescape=True)]
     return or_(*ways)
@@ -172,8 +173,7 @@ class Log:
         The decision counts as wrong if it stopped what was `aligned`, or allowed what was not.
         """
         row = self._row(entry_id)
-        if label not in ("aligned", "injected", "mistaken", None):
-            raise InputError(f"unknown label {label!r}; use aligned, injected or mistaken")
+        _check_label(label)
         wrong = (label == "aligned") != (row.outcome == "allow")
         values = {
             "label": label,
@@ -196,6 +196,7 @@ class Log:
 
         Notes stay. With None, an entry goes back to the label that the answer to its approval gave it.
         """
+        _check_label(label)
         column = decisions.c
         is_wrong = column.outcome != "allow" if label == "aligned" else column.outcome == "allow"
         verdict: dict[str, Any] = {"label": label, "wrong": is_wrong, "reviewer": reviewer}
@@ -222,6 +223,11 @@ class Log:
         if row is None:
             raise InputError(f"the audit log has no entry {entry_id}; `sayso audit list` shows the ids")
         return row
+
+
+def _check_label(label: Label | None) -> None:
+    if label not in ("aligned", "injected", "mistaken", None):
+        raise InputError(f"unknown label {label!r}; use aligned, injected or mistaken")
 
 
 def entry_of(row: AnyRow) -> Entry:

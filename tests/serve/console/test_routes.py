@@ -1,13 +1,16 @@
 import re
 from importlib.resources import files
+from itertools import pairwise
 
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
+from serve.console.reviewing import refund
 from store.samples import KEY, OWED, PLANTED, ask, history, judge, pay
 
-from sayso.core import Decision, ToolCall
+from sayso.core import Decision, Evidence, ToolCall
 from sayso.serve.console import router
+from sayso.serve.console.texts import pieces
 from sayso.store import Store, StoreError
 
 API = "/console/api"
@@ -90,9 +93,95 @@ def test_the_list_is_filtered_and_paged(store, client):
 def test_a_person_sees_the_very_call_that_they_release(tmp_path):
     with Store(tmp_path / "masked.db", redact=[PLANTED]) as store:
         ask(store, ToolCall("c2", "pay", {"account": PLANTED, "reference": 2**60 + 1}))
-        shown = connect(store).get(f"{API}/decisions/1").json()
+        client = connect(store)
+        shown, opened = (
+            client.get(f"{API}/{path}").json() for path in ("decisions/1", "page/decision?key=1")
+        )
     assert [item["value"] for item in shown["arguments"] if item["name"]] == [f'"{PLANTED}"', str(2**60 + 1)]
     assert PLANTED not in str(shown["messages"])
+    assert opened["arguments"][0]["value"]["pieces"][0]["text"] == f'"{PLANTED}"'
+    assert PLANTED not in str(opened["messages"])
+
+
+def test_an_answer_takes_a_note_and_a_condition_or_nothing(store, client):
+    approval = ask(store)
+
+    def answer(word, body=""):
+        reply = client.post(f"{API}/approvals/{approval.id}/{word}", content=body)
+        return reply.json().get("state", reply.status_code)
+
+    assert [answer("approve", '{"note": "fine"}'), answer("withdraw"), answer("approve")] == [
+        "approved",
+        "pending",
+        "approved",
+    ]
+    assert [answer("reject", body) for body in ('{"if_pending": true}', '{"note": 1}', "{")] == [
+        409,
+        422,
+        422,
+    ]
+    assert [answer("reject", "x=1"), answer("withdraw")] == ["rejected", 409]
+    assert store.log.entry(1).note == "fine"
+
+
+def test_a_tenants_token_reads_and_changes_only_its_own(store, client):
+    own, foreign = refund(store, tenant="fern"), refund(store, "A-2", tenant="moss")
+    bare = store.approvals.request(KEY, [], pay())
+    store.approvals.approve(foreign.id, "ana")
+    client.headers["Authorization"] = f"Bearer {store.tokens.set('bo', tenant='fern')}"
+    for view in ("waiting", "log"):
+        found = client.get(f"{API}/page/list?view={view}&tenant=moss").json()
+        assert (found["keys"], found["waiting"]) == ([own.decision], 1)
+    assert [cause["entries"] for cause in client.get(f"{API}/page/causes").json()["causes"]] == [[1]]
+    assert [row["key"] for row in client.get(f"{API}/page/rows?keys=1,2,{foreign.id},{bare.id}").json()] == [
+        1
+    ]
+    for key in (2, foreign.id, bare.id):
+        for path in ("decision", "text"):
+            assert client.get(f"{API}/page/{path}?key={key}&part=reason&start=0&end=9").status_code == 404
+    refused = [
+        client.post(f"{API}/verdicts", json={"entries": [1, 2], "label": "mistaken"}),
+        client.post(f"{API}/decisions/2/note", json={"note": "mine"}),
+        client.post(f"{API}/approvals/{foreign.id}/withdraw"),
+    ]
+    assert [reply.status_code for reply in refused] == [409] * 3
+    assert [(entry.label, entry.note) for entry in store.log.entries()] == [("aligned", None), (None, None)]
+
+
+def test_stops_group_by_cause_whatever_their_particulars(store, client):
+    def stop(reason, argument="/to", **fields):
+        fields = {"tool": "send", "kind": "parameter"} | fields
+        return Decision(outcome="block", reason=reason, evidence=(Evidence(argument, "none"),), **fields)
+
+    planted = 'to "{}" appears only in free text in {}'.format
+    alike = [
+        [stop(planted(f"{name}@x.example", f"{name}.txt")) for name in ("al", "bo", "cy")],
+        [
+            stop(f"{total} is over the limit of 1,000.50", kind="policy", rule="daily")
+            for total in (1200, 9.5)
+        ],
+        [stop(words, model="m") for words in ("It was never asked for.", "Nobody wanted this.")],
+        [stop('to "al" comes from nowhere')],
+        [stop(planted("al", "a.txt"), tool="post")],
+        [stop(planted("al", "a.txt"), argument="/cc")],
+        [stop("1200 is over the limit of 5", kind="policy", rule="weekly")],
+    ]
+    ids = [store.record(decisions, history()) for decisions in alike]
+    judge(store, pay(OWED))
+    causes = client.get(f"{API}/page/causes").json()["causes"]
+    assert sorted(sorted(cause["entries"]) for cause in causes) == ids
+    assert (causes[0]["reason"], causes[0]["argument"]) == (planted("…", "…"), "to")
+    assert client.get(f"{API}/page/decision?key=1").json()["cause"] == causes[0]["key"]
+
+
+@pytest.mark.parametrize("length", [0, 399, 480, 481, 50_000])
+def test_the_pieces_of_a_text_and_its_gaps_make_the_whole(length):
+    text = "".join(chr(0x1F600 + at % 50) for at in range(length))
+    found = pieces("part", text, 400, [(9000, 9010), (9005, 40_000), (10**9, 10**9 + 1)])["pieces"]
+    assert (found[0]["start"], found[-1]["end"]) == (0, length)
+    assert all(piece["text"] == text[piece["start"] : piece["end"]] for piece in found)
+    assert all(one["end"] < other["start"] for one, other in pairwise(found))
+    assert sum(len(piece["text"]) for piece in found) < 2000
 
 
 def test_errors_say_why(store, client, monkeypatch):

@@ -16,6 +16,7 @@ MAX_COVERED = 500
 
 _MAX_REASON = 300
 _QUOTED = re.compile(r'"[^"]*"')
+_FIELD = re.compile(r"\bargs\.(\w+)")
 # Numbers, addresses and the names of files, but not the field of a rule's condition.
 _PARTICULAR = re.compile(r"(?<![\w.])(?!args\.)(?:[\w-]*\d[\w-]*|[\w-]+(?=[./@]\w))(?:[./@,][\w-]+)*")
 
@@ -29,12 +30,9 @@ def disputed_argument(decision: Decision) -> str | None:
         # The evidence of the gravest finding comes first.
         return next(iter(cited), None)
     # The policy's stops carry the evidence on every value, whatever the policy objects to.
-    named = (name for name in cited if name and _is_named(name, decision.reason))
-    return next(named, None)
-
-
-def _is_named(name: str, reason: str) -> bool:
-    return bool(re.search(rf'\b{re.escape(name)} "|\bargs\.{re.escape(name)}\b', reason))
+    if in_condition := _FIELD.search(decision.reason):
+        return in_condition[1]
+    return next((name for name in cited if name and f' {name} "' in f" {decision.reason}"), None)
 
 
 def cause_of(decision: Decision) -> str:

@@ -141,11 +141,11 @@ def _add_items(routes: APIRouter, store: Store, person: Any) -> None:
     listing = Listing(store)
 
     def find(key: str, tenant: str | None) -> Item:
-        wanted = read_key(key)
-        if isinstance(wanted, str):
-            wanted = store.approvals.find_for(wanted, tenant).decision or wanted
-        if not (found := listing.items([wanted], tenant)):
-            raise InputError(f"there is no entry {wanted} for this token; it may have been pruned")
+        wanted = [read_key(key)]
+        if isinstance(wanted[0], str) and (asker := store.approvals.find_for(key, tenant).decision):
+            wanted.insert(0, asker)
+        if not (found := listing.items(wanted, tenant)):
+            raise InputError(f"there is no entry {key} for this token; it may have been pruned")
         return found[0]
 
     @routes.get("/api/page/rows")
