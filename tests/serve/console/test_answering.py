@@ -2,7 +2,7 @@
 
 import pytest
 from selenium.webdriver import Keys
-from serve.console.reviewing import only, refund
+from serve.console.reviewing import Typist, only, refund
 from store.samples import KEY, pay
 
 pytestmark = pytest.mark.slow
@@ -135,7 +135,10 @@ def test_a_note_goes_with_the_answer_and_changes_no_verdict(ana, store):
     ana.sees(".state", "approved")
     assert store.log.entry(call.decision).note == "rang the customer"
     ana.type(".why", Keys.END, " twice")
-    ana.press(".save")
+    if isinstance(ana, Typist):
+        ana.browser.press(Keys.ENTER)
+    else:
+        ana.press(".save")
     ana.browser.until(lambda: store.log.entry(call.decision).note == "rang the customer twice")
     entry = store.log.entry(call.decision)
     assert (entry.label, entry.wrong, states(store, call)) == ("aligned", False, ["approved"])
@@ -175,7 +178,7 @@ def test_a_frozen_server_shows_as_such(ana, store, server):
     ana.visit_entry(refund(store, remark="long " * 300).decision)
     ana.press(".alike")
     server.frozen.add("GET")
-    ana.sees("#problem", "The server does not answer")
+    ana.sees("#problem", "No reply from the server since")
     assert ana.browser.title == "(offline) Sayso console"
     server.frozen.clear()
     ana.browser.until(lambda: not ana.text("#problem") and ana.browser.title == "(1) Sayso console")
@@ -197,11 +200,12 @@ def test_an_answer_that_gets_no_reply_is_given_up_on_and_later_settled(ana, stor
 
 @only("keyboard", "narrow-keyboard")
 def test_the_keyboard_is_near_the_answer_and_the_evidence_and_its_focus_shows(ana, store):
-    calls = [refund(store, f"A-{n}") for n in range(40)]
+    calls = [refund(store, f"A-{n}", remark="It came late. " * 100) for n in range(40)]
     ana.visit()
     ana.open(calls[1].decision)
     ana.sees(".head", "entry 2")
     assert ana.reach(".approve") <= 4
+    assert ana.browser.execute_script("return pane.scrollTop") == 0
     style = ana.browser.switch_to.active_element.value_of_css_property
     assert style("outline-style") == "solid"
     assert not style("outline-offset").startswith("-") and style("outline-color") != style("background-color")
@@ -210,6 +214,17 @@ def test_the_keyboard_is_near_the_answer_and_the_evidence_and_its_focus_shows(an
     ana.sees("mark.chosen", "340")
     ana.browser.press(Keys.ESCAPE)
     assert ana.browser.has_focus('.row[data-key="2"]')
+    ana.browser.press(Keys.TAB)
+    assert not ana.browser.has_focus(".row")
+
+
+@only("keyboard", "narrow-keyboard")
+def test_the_bar_never_hides_what_has_the_focus(ana, store):
+    ana.visit_entry(refund(store, **{f"line_{n}": f"parcel{n}" for n in range(8)}).decision)
+    ana.reach(".approve")
+    while not ana.browser.has_focus(".alike"):
+        ana.browser.press(Keys.TAB)
+        assert ana.browser.is_in_view("#pane :focus")
 
 
 @only("phone")

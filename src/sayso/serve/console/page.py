@@ -14,7 +14,7 @@ from sayso.store import Entry, Store
 from sayso.store.listing import Item
 
 _ROW_REASON, _ROW_VALUES = 300, 160
-_VALUE_ROOM, _TEXT_ROOM, _LEAST_ROOM, _CONVERSATION_ROOM = 320, 4000, 120, 300_000
+_VALUE_ROOM, _TEXT_ROOM, _LEAST_ROOM, _CONVERSATION_ROOM = 320, 1600, 120, 300_000
 _MAX_SOURCES, _EXCERPT_WIDTH = 20, 130
 _NO_ENTRY = Decision(outcome="ask", reason="this approval was opened with no entry in the audit log")
 
@@ -87,7 +87,7 @@ def _arguments(case: Case, arguments: list[Argument]) -> list[dict[str, Any]]:
     def rank(one: Argument) -> tuple[bool, bool, bool]:
         """What the reason is about comes first, and what is long must not push the rest out of view."""
         is_at_issue = one.name == disputed and (disputed is not None or is_about_the_act)
-        return not is_at_issue, len(one.value) > _VALUE_ROOM, one.name is None
+        return not is_at_issue, one.name is None, len(one.value) > _VALUE_ROOM
 
     return [
         {

@@ -25,7 +25,9 @@ export class AnswerBar {
     this.status = Object.assign(element("p", "status"), { role: "status" });
     this.note = Object.assign(element("input", "why"), { placeholder: "Note", ariaLabel: "Note", maxLength: 2000 });
     this.note.addEventListener("input", () => this.keepDraft());
-    this.note.addEventListener("keydown", (event) => event.key === "Enter" && !event.repeat && !event.isComposing && this.save.click());
+    this.note.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && !event.repeat && !event.isComposing) this.save.click();
+    });
     this.save = control("Save note", "save", () => this.send("The note", () => this.saveNote()));
     this.approve = control("Approve", "approve primary", () => this.answer("approve", "Your approval"));
     this.reject = control("Reject", "reject", () => this.answer("reject", "Your rejection"));

@@ -27,10 +27,11 @@ function barView(count, most, { view, age, user, tenant }) {
     piece.style.width = `${(100 * count[outcome]) / most}%`;
     return piece;
   });
+  const [stops, all] = [stopsOf(count), stopsOf(count) + count.allow].map((number) => number.toLocaleString("en"));
   const node = link([
     element("code", "", titleOf(count)),
     element("span", "track", pieces),
-    element("span", "count muted", `${stopsOf(count).toLocaleString("en")} of ${(stopsOf(count) + count.allow).toLocaleString("en")}`),
+    element("span", "count muted", `${stops} of ${all}`),
   ], { view, age, user, tenant, outcome: "stopped", guard: count.guard, tool: count.tool }, "tool");
   node.title = `${count.block} block, ${count.ask} ask, ${count.allow} allow`;
   return node;

@@ -9,7 +9,7 @@ import { go, here, listOf, onMove, paneOf, urlOf, viewOf } from "./place.js";
 import { forgetProblems, report } from "./problems.js";
 import * as rows from "./rows.js";
 import { openView } from "./views.js";
-import { byId, say } from "./words.js";
+import { byId, clock, say } from "./words.js";
 
 const POLL_MS = 1500;
 const LATE_MS = 3000;
@@ -119,12 +119,12 @@ function drawTop({ waiting, reviewer, tenant }) {
 function heard(problem) {
   clearTimeout(state.lateTimer);
   state.lateTimer = null;
-  if (!problem) state.heard = new Date();
+  if (!problem) state.heard = Date.now() / 1000;
   report("poll", problem);
 }
 
 function reportSilence() {
-  report("poll", `The server does not answer.${state.heard ? ` This is as of ${state.heard.toLocaleTimeString()}.` : ""}`);
+  report("poll", state.heard ? `No reply from the server since ${clock(state.heard)}.` : "No reply from the server.");
   document.title = "(offline) Sayso console";
 }
 
