@@ -234,8 +234,8 @@ def entry_of(row: AnyRow) -> Entry:
     """An entry, from its row."""
     decision = decision_from_json(json.loads(row.body))
     verdict = row.label, bool(row.wrong), row.note, row.reviewer
-    later = identity_of(row), row.policy, row.version, row.arguments, row.approval
-    return Entry(row.id, row.time, row.way_in, decision, *verdict, *later)
+    copied = {name: getattr(row, name) for name in ("policy", "version", "arguments", "approval")}
+    return Entry(row.id, row.time, row.way_in, decision, *verdict, identity_of(row), **copied)
 
 
 def identity_of(row: AnyRow) -> Identity:
