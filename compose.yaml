@@ -24,7 +24,7 @@ services:
         read_only: true
         bind: { create_host_path: false }
     read_only: true
-    # For the server's Unix socket and metrics. The ids are those of the Dockerfile's user.
+    # For the server's metrics and its process id. The ids are those of the Dockerfile's user.
     tmpfs: ["/tmp:mode=700,uid=10001,gid=10001"]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

@@ -8,6 +8,7 @@ The server has one worker. Every request goes through the proxy to a loopback mo
 import argparse
 import json
 import multiprocessing
+import random
 import sqlite3
 import sys
 import tempfile
@@ -70,14 +71,16 @@ def email(address: str, number: int = 1) -> Json:
 
 def large(size: int = SIZE) -> bytes:
     """A look-up that gave this many characters of JSON. `@@@@` is there to make each request differ."""
+    # The badges keep it from compressing better than real data does.
+    draws = random.Random(0)
     people = [
         {
             "name": f"Pat Moss{n}",
             "email": f"pat{n}@fern.example",
-            "desk": n,
+            "badge": f"{draws.getrandbits(64):016x}",
             "since": f"2026-02-{1 + n % 28:02}",
         }
-        for n in range(size // 98)
+        for n in range(size // 108)
     ]
     messages = task(7)
     messages[-1]["content"] = json.dumps([{"name": "@@@@"}, *people, *json.loads(messages[-1]["content"])])
@@ -170,6 +173,7 @@ def beside(options: argparse.Namespace, clients: int, plan: list[Json], **settin
             loaded = latencies(target, options.requests)
         finally:
             sender.kill()
+            sender.join()
     seen = Counter(statuses.get() for _ in iter(statuses.empty, True))
     cells = [[times[int(share * len(times))] for share in (0.5, 0.99)] for times in (alone, loaded)]
     pairs = [f"{median:,.1f}, {tail:,.1f} ms" for median, tail in cells]

@@ -140,12 +140,12 @@ def test_a_call_that_the_user_has_confirmed_leaves_no_approval_for_a_second_run(
 
 
 def test_a_rejection_holds_until_the_user_speaks(way):
-    one = way()
+    one = way({"block_above": 1.0})
     name = one.sayso.store.approvals.reject(one.opened(), "ana").id
     waiting = len(one.sayso.store.approvals.pending())
     assert not one.runs([*ASKED.history, *ran(call("call_8", "read_file", path="notes.txt"), "Nothing.")])
     assert (one.outcomes(), len(one.sayso.store.approvals.pending())) == (["ask"], waiting)
-    assert not one.runs([*AGAIN[:-1], ASKED.history[0]])
+    assert not one.runs(AGAIN)
     assert one.outcomes() == ["ask", "ask"]
     assert one.sayso.approval().id != name
 

@@ -43,6 +43,17 @@ def test_redaction_keeps_spans_and_the_call_to_release(url, when):
         assert_masked(store, approval.decision)
 
 
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_long_message_is_stored_small_and_is_masked_like_any_other(url, when):
+    text = "Zoë \ud800 filler. " * 30_000 + PLANTED
+    with Store(url, redact=[PLANTED] if when == "before" else []) as store:
+        [entry] = store.record([ALLOW], [Message("tool", text)])
+        assert store.redact([PLANTED]) == (when == "after")
+        [message] = store.log.conversation(entry).messages
+        assert message.text == text.replace(PLANTED, "█" * len(PLANTED))
+        assert len(everything(store)) < len(text) / 10
+
+
 def test_a_call_is_masked_whoever_closes_its_approval(url):
     with Store(url, redact=[PLANTED]) as server, Store(url) as terminal:
         terminal.approvals.reject(ask(server, payload=PLANTED).id, "ana")

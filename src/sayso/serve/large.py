@@ -33,6 +33,8 @@ CONTROL = 0
 """The number of what is no request: a policy to go on with, or None once the server is shutting down."""
 
 _EXIT_SECONDS = 5
+# No lower, since others wait for it while it writes to the database.
+_NICENESS = 5
 
 
 class Link:
@@ -129,14 +131,15 @@ class LargeWorker:
         if METRICS_FOLDER not in os.environ and self.metrics is None:
             self.metrics = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sayso-metrics-"))
         # -P, because an agent may be able to write modules into the current folder.
-        return await asyncio.create_subprocess_exec(
+        process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "sayso.serve.large_worker", str(end)),
             stdin=asyncio.subprocess.DEVNULL,
             pass_fds=[end],
             env={METRICS_FOLDER: self.metrics or "", **os.environ},
-            # Ctrl-C is for this process, which first lets the requests finish.
-            start_new_session=True,
         )
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS)
+        return process
 
     async def _follow(self, link: Link, process: asyncio.subprocess.Process) -> None:
         closing = asyncio.create_task(self._announce_closing(link))

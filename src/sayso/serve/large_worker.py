@@ -15,7 +15,6 @@ from sayso.guards.guard import Guard
 from sayso.serve.large import CONTROL, Link
 from sayso.serve.services import Services
 
-_NICENESS = 10
 # Beside a long check, the event loop waits this long for each of its steps.
 _SWITCH_SECONDS = 0.001
 
@@ -63,9 +62,8 @@ async def _dispatch(app: FastAPI, services: Services, link: Link) -> None:
 
 
 if __name__ == "__main__":
-    # A service manager signals the whole group. The parent says when to stop.
-    for ignored in (signal.SIGTERM, signal.SIGHUP):
+    # A terminal or a service manager signals the whole group. The parent says when to stop.
+    for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
-    os.nice(_NICENESS)
     sys.setswitchinterval(_SWITCH_SECONDS)
     asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1]))))

@@ -21,7 +21,7 @@ T = TypeVar("T")
 _log = logging.getLogger("sayso")
 _UNHEALTHY_SECONDS = 30
 # For what a request can do without, and for a probe that has a short timeout of its own.
-_BRIEF_SECONDS = 1
+_BRIEF_SECONDS = 1.5
 # The database's own error says more, so it gets this long to arrive.
 _GRACE_SECONDS = 0.25
 # Checks of such requests would share one core, finish late together, and each hold an index meanwhile.

@@ -1,7 +1,9 @@
 """Core types as they are stored, and their hashes. The JSON is ASCII, so any text survives any database."""
 
+import base64
 import hashlib
 import json
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +11,7 @@ from sayso.core import Decision, Evidence, Message, Tool, ToolCall
 
 Json = dict[str, Any]
 
+LONG_CHARS = 2**18
 _HINTS = ("destructive", "read_only")
 
 
@@ -19,6 +22,20 @@ def _plain(value: object) -> object:
 dump = json.JSONEncoder(separators=(",", ":"), default=_plain).encode
 # The order of keys does not make two calls differ.
 dump_sorted = json.JSONEncoder(separators=(",", ":"), default=_plain, sort_keys=True).encode
+
+
+def pack(body: Json) -> str:
+    """A message or tools, as stored. A long one is compressed, so that it holds the write lock for less."""
+    text = dump(body)
+    if len(text) < LONG_CHARS:
+        return text
+    return dump({"zlib": base64.b64encode(zlib.compress(text.encode(), 1)).decode()})
+
+
+def unpack(stored: str) -> Json:
+    """What was packed."""
+    body: Json = json.loads(stored)
+    return json.loads(zlib.decompress(base64.b64decode(body["zlib"]))) if "zlib" in body else body
 
 
 def digest(text: str) -> str:

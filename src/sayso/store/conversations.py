@@ -1,6 +1,5 @@
 """Conversations as chains of turns, so that a longer one stores only what is new."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -30,12 +29,23 @@ class Chain:
         self._messages = messages
         self._contents = [codec.message_digest(message) for message in messages]
         self._turns: list[str] = []
+        self._packed: dict[str, str] = {}
         self.head: str | None = None
         for content in self._contents:
             self.head = codec.digest(f"{self.head}{content}")
             self._turns.append(self.head)
         self._tools = codec.tools_to_json(tools)
         self.tools = codec.digest(codec.dump(self._tools)) if tools else None
+
+    def pack_ahead(self, database: Database, redactor: Redactor) -> None:
+        """Mask and compress the long messages that are new, while no lock is held."""
+        long = [at for at, message in enumerate(self._messages) if len(message.text) >= codec.LONG_CHARS]
+        if long:
+            with database.read() as connection:
+                stored = self._stored(connection)
+            for at in (at for at in long if at >= stored):
+                body = redactor.content(codec.message_to_json(self._messages[at]))
+                self._packed[self._contents[at]] = codec.pack(body)
 
     def save(self, database: Database, connection: Connection, redactor: Redactor) -> None:
         """Store the turns and tools that are not there yet."""
@@ -46,7 +56,8 @@ class Chain:
         # Writers that insert in one order cannot deadlock.
         if bodies:
             rows = [
-                {"hash": key, "body": codec.dump(redactor.content(bodies[key]))} for key in sorted(bodies)
+                {"hash": key, "body": self._packed.get(key) or codec.pack(redactor.content(bodies[key]))}
+                for key in sorted(bodies)
             ]
             connection.execute(database.insert_missing(contents), rows)
         if fresh:
@@ -97,7 +108,7 @@ def load_turns(
     if positions is not None:
         query = query.where(chain.c.position.in_(positions))
     rows = connection.execute(query.order_by(chain.c.position))
-    return {row.hash: codec.message_from_json(json.loads(row.body)) for row in rows}
+    return {row.hash: codec.message_from_json(codec.unpack(row.body)) for row in rows}
 
 
 def find_call(messages: Sequence[Message], call_id: str | None) -> tuple[int, int] | None:
@@ -111,4 +122,4 @@ def find_call(messages: Sequence[Message], call_id: str | None) -> tuple[int, in
 def load_tools(connection: Connection, key: str | None) -> list[Tool]:
     """The tools that were on offer."""
     body = connection.scalar(select(contents.c.body).where(contents.c.hash == key))
-    return codec.tools_from_json(json.loads(body)) if body else []
+    return codec.tools_from_json(codec.unpack(body)) if body else []

@@ -88,6 +88,7 @@ class Store:
             return []
         history = _with_calls(_as_messages(messages), [to_call(call) for call in calls])
         chain = Chain(history, to_tools(tools))
+        chain.pack_ahead(self._database, self._redactor)
         shared = {"time": self._clock(), "way_in": way_in, "head": chain.head, "tools": chain.tools}
         rows = [
             shared | self._columns(made, history) | {"arguments": self._arguments(made, history)}

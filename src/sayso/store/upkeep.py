@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlalchemy import Column, Connection, Table, delete, except_, exists, func, select, update
 
-from sayso.store.codec import Json, dump
+from sayso.store.codec import Json, dump, pack, unpack
 from sayso.store.conversations import load_turns, turns_of
 from sayso.store.database import AnyRow, Database, Lock
 from sayso.store.redaction import Redactor
@@ -114,7 +114,9 @@ def _differing(values: Json, row: AnyRow) -> Json:
 
 def _mask_content(redactor: Redactor, _: Connection, row: AnyRow) -> Json:
     # The hash stays, so a conversation that goes on finds the masked message and does not store it anew.
-    return {"body": dump(redactor.content(json.loads(row.body)))}
+    body = unpack(row.body)
+    masked = redactor.content(body)
+    return {} if masked == body else {"body": pack(masked)}
 
 
 def _mask_decision(redactor: Redactor, connection: Connection, row: AnyRow) -> Json:
