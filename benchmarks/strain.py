@@ -108,7 +108,7 @@ def run_upstream(port: int) -> None:
 
 
 @contextmanager
-def server(options: argparse.Namespace, **settings: float) -> Iterator[Server]:
+def server(options: argparse.Namespace, warm_up: int = 30, **settings: float) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name:
         lines = (f"{key} = {value}" for key, value in {"hold_seconds": 0, "retries": 0, **settings}.items())
         Path(name, "policy.toml").write_text("\n".join(["[proxy]", *lines]))
@@ -126,7 +126,7 @@ def server(options: argparse.Namespace, **settings: float) -> Iterator[Server]:
         )
         with started(Path(name), sys.executable, *command) as port:
             made = Server(port, db)
-            for _ in range(30):
+            for _ in range(warm_up):
                 made.small()
             made.ask(fresh(large(400_000)), [email("ana7@harbor.example")])
             yield made
@@ -162,9 +162,10 @@ def stream(target: Server, clients: int, plan: list[Json], statuses: Any) -> Non
             pool.submit(client)
 
 
-def beside(options: argparse.Namespace, clients: int, plan: list[Json], **settings: float) -> list[str]:
+def beside(options: argparse.Namespace, clients: int, plan: list[Json]) -> list[str]:
     statuses: Any = multiprocessing.SimpleQueue()
-    with server(options, **settings) as target:
+    # Until its cache of indexes is full a server is quicker, which would favour whichever phase came first.
+    with server(options, 3000) as target:
         alone = latencies(target, options.requests)
         sender = multiprocessing.Process(target=stream, args=(target, clients, plan, statuses))
         sender.start()
@@ -175,29 +176,29 @@ def beside(options: argparse.Namespace, clients: int, plan: list[Json], **settin
             sender.kill()
             sender.join()
     seen = Counter(statuses.get() for _ in iter(statuses.empty, True))
-    cells = [[times[int(share * len(times))] for share in (0.5, 0.99)] for times in (alone, loaded)]
-    pairs = [f"{median:,.1f}, {tail:,.1f} ms" for median, tail in cells]
-    return [*pairs, f"{cells[1][1] / cells[0][1]:.1f}×", f"{seen[200]}, {seen[503]}"]
+    cells = [[times[int(share * len(times))] for share in (0.5, 0.95, 0.99)] for times in (alone, loaded)]
+    pairs = [" / ".join(f"{time:,.0f}" for time in cell) + " ms" for cell in cells]
+    return [*pairs, *(f"{cells[1][at] / cells[0][at]:.1f}×" for at in (1, 2)), f"{seen[200]}, {seen[503]}"]
 
 
 def print_large(options: argparse.Namespace) -> None:
     act, read = [email("ana7@harbor.example")], [call("call_1", "search_contacts", query="Bo")]
     loads: dict[str, Any] = {
-        "one client, an act after each": (1, act, {}),
-        "one client, a read after each": (1, read, {}),
-        "24 clients, an act after each": (24, act, {}),
-        "the first, with no process of their own": (1, act, {"large_bytes": 2**30}),
+        "one client, an act after each": (1, act),
+        "one client, a read after each": (1, read),
+        "24 clients, an act after each": (24, act),
     }
     table(
         f"{options.requests:,} small requests, {RATE} a second, beside results of 10 MB",
         [
             "Large results",
-            "Alone: median, p99",
-            "Beside: median, p99",
+            "Alone: p50 / p95 / p99",
+            "Beside",
+            "p95 grows",
             "p99 grows",
             "Large answered, refused",
         ],
-        ([name, *beside(options, clients, plan, **more)] for name, (clients, plan, more) in loads.items()),
+        ([name, *beside(options, *load)] for name, load in loads.items()),
     )
 
 
@@ -273,7 +274,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--db", help="a PostgreSQL URL, in place of a new SQLite file")
-    parser.add_argument("--requests", type=int, default=2000, help="small ones, alone and beside each load")
+    parser.add_argument("--requests", type=int, default=4000, help="small ones, alone and beside each load")
     options, port = parser.parse_args(), free_port()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"there is no part {unknown.pop()!r}")

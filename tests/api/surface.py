@@ -167,6 +167,8 @@ def routes():
         own = [*app.routes, *console.router(store).routes]
     pairs = [(method, route.path) for route in own for method in getattr(route, "methods", None) or ()]
     pairs += [*documented, *(("POST", f"/v1{route}") for route in WIRES)]
+    # These serve only the console's own page.
+    pairs = [pair for pair in pairs if not pair[1].startswith("/console/api/page/")]
     found = {f"{method.upper()} {path}": {} for method, path in sorted(pairs, key=lambda pair: pair[::-1])}
     for name, field in check.CheckRequest.model_fields.items():
         found["POST /v1/check"][f"({name})"] = {} if field.is_required() else {"default": field.default}

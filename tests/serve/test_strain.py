@@ -1,13 +1,16 @@
 """Large requests, full queues and a locked database. benchmarks/strain.py has the times."""
 
 import asyncio
+import gc
 import json
 import signal
 import sqlite3
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -22,6 +25,7 @@ from sayso import Guard
 from sayso.core.deadline import Overdue, deadline, keep_time
 from sayso.gate import Gate
 from sayso.provenance.sources import document, records
+from sayso.serve import queues
 from sayso.serve.app import create_app
 from sayso.store import Store, StoreError
 
@@ -82,6 +86,31 @@ def test_a_call_that_was_refused_for_a_lock_is_not_recorded_later(provider, url)
     assert {(reply.status_code, reply.json()["error"]["code"]) for reply in replies} == {(503, "sayso_store")}
     with Store(url) as store:
         assert store.log.entries() == []
+
+
+def test_the_wait_for_the_model_or_a_person_counts_against_no_deadline(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr(queues, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    shared = SimpleNamespace(telemetry=None, database=SimpleNamespace(timeout=30))
+    visit = queues.Visit(shared, arrived=98, size=0, max_queue=1)
+    with visit.paused():
+        with visit.paused():
+            now[0] += 600
+        now[0] += 600
+        assert (visit.seconds_spent(), visit._end()) == (2, now[0] + 28)
+    now[0] += 1
+    assert (visit.seconds_spent(), visit._end()) == (3, now[0] + 27)
+
+
+def test_an_index_that_leaves_the_cache_needs_no_full_collection():
+    index = document.CachedDocument(listing(3)[1]["content"])
+    field = weakref.ref(index.fields[0])
+    gc.disable()
+    try:
+        del index
+        assert field() is None
+    finally:
+        gc.enable()
 
 
 def test_nothing_is_committed_past_the_callers_deadline(url):

@@ -1,5 +1,6 @@
 """`sayso serve`."""
 
+import gc
 import ipaddress
 import json
 import os
@@ -189,7 +190,7 @@ def _create_app(
     from sayso.serve.telemetry import tracer_provider
 
     notify = NotifySettings(**settings["notify"])
-    return create_app(
+    app = create_app(
         settings["upstream"],
         guard,
         store,
@@ -199,6 +200,10 @@ def _create_app(
         notify=notify,
         for_large=partial(_app_for_large_requests, settings) if load else None,
     )
+    # Each full collection would walk all that is loaded by now, while every request waits.
+    gc.collect()
+    gc.freeze()
+    return app
 
 
 def _url(address: tuple[Any, ...]) -> str:

@@ -83,17 +83,8 @@ class Desk:
     async def hold(self, approvals: Sequence[Approval]) -> dict[str, str]:
         """Wait for people's answers, until the deadline or a shutdown, and give each approval's state."""
         states: dict[str, str] = {approval.id: approval.state for approval in approvals}
-        deadline, pause = time.monotonic() + self._gate.policy.proxy.hold_seconds, _FIRST_POLL
-        while "pending" in states.values() and not self._closing.is_set():
-            if (left := deadline - time.monotonic()) <= 0:
-                break
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._closing.wait(), min(pause, left))
-            pause = min(pause * 1.5, _LONGEST_POLL)
-            self._gate.host.restart()
-            for name in states:
-                found = await self._read(partial(self._approvals.get, name))
-                states[name] = found.state if found else "expired"
+        with self._gate.host.paused():
+            await self._poll(states)
         for state in states.values():
             self._gate.host.count_hold(state)
         return states
@@ -117,6 +108,18 @@ class Desk:
         elif repeat:
             ruling = await self._gate.arecord(_approved(repeat, claimed))
         return ruling, claimed.payload
+
+    async def _poll(self, states: dict[str, str]) -> None:
+        deadline, pause = time.monotonic() + self._gate.policy.proxy.hold_seconds, _FIRST_POLL
+        while "pending" in states.values() and not self._closing.is_set():
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), min(pause, left))
+            pause = min(pause * 1.5, _LONGEST_POLL)
+            for name in states:
+                found = await self._read(partial(self._approvals.get, name))
+                states[name] = found.state if found else "expired"
 
     async def _earlier(self, before: Conversation, rulings: Sequence[Ruling]) -> dict[int, Approval | None]:
         """By the call's place. Most calls only read, and cost no look at the database."""

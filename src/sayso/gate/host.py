@@ -38,8 +38,9 @@ class Host:
         """How much of a check's time is gone before it starts."""
         return 0
 
-    def restart(self) -> None:
-        """The model or a person has answered. No deadline counts the wait for that."""
+    def paused(self) -> AbstractContextManager[None]:
+        """Wait for the model or a person. No deadline counts that time."""
+        return nullcontext()
 
     def step(self, name: str) -> AbstractContextManager[Annotate]:
         """Time a step, and give what notes a fact about it."""

@@ -129,7 +129,6 @@ class Exchange:
         """The reply, or a later one, with only what may go."""
         retries = self._policy.proxy.retries
         while True:
-            self._caller.gate.host.restart()
             drafts = self._wire.drafts(reply)
             ruled = await asyncio.gather(*(review.rule(reply, draft) for draft in drafts))
             rulings = ruled[0] if len(drafts) == 1 else []
@@ -142,7 +141,6 @@ class Exchange:
                 request, drafts[0], [notices.for_model(r.state, r.ruling.decision) for r in rulings]
             )
             if (again := await self._fetch_again(request)) is None:
-                self._caller.gate.host.restart()
                 break
             reply = _with_usage(again, reply.get("usage"))
         for draft, rulings in zip(drafts, ruled, strict=True):
@@ -151,7 +149,7 @@ class Exchange:
 
     async def _fetch(self, request: Json, body: bytes) -> Json | None:
         """The first reply. None if the upstream's error was passed on instead."""
-        with self._services.telemetry.step("upstream"):
+        with self._services.telemetry.step("upstream"), self._caller.gate.host.paused():
             async with self._services.upstream.send("POST", self._url, self._headers, body) as answer:
                 self._reply_headers = answer.headers
                 if answer.status >= 300:
@@ -170,7 +168,7 @@ class Exchange:
         headers = [pair for pair in self._headers if "idempotency" not in pair[0]]
         relay, has_begun = self._client.relay, False
         try:
-            with self._services.telemetry.step("upstream"):
+            with self._services.telemetry.step("upstream"), self._caller.gate.host.paused():
                 async with self._services.upstream.send("POST", self._url, headers, dump(request)) as answer:
                     if answer.status >= 300 or _is_stream(answer, request) != bool(relay):
                         return None

@@ -23,7 +23,7 @@ _UNHEALTHY_SECONDS = 30
 # For what a request can do without, and for a probe that has a short timeout of its own.
 _BRIEF_SECONDS = 1.5
 # The database's own error says more, so it gets this long to arrive.
-_GRACE_SECONDS = 0.25
+_GRACE_SECONDS = 0.1
 # Checks of such requests would share one core, finish late together, and each hold an index meanwhile.
 _HUGE_BYTES = 2 * 2**20
 
@@ -107,22 +107,31 @@ class Queues:
 
 
 class Visit(Host):
-    """One request's place in the queues. Its deadlines count from `since`, which is first its arrival."""
+    """One request's place in the queues. Its deadlines count from the time when it `arrived`."""
 
     is_strict = True
 
-    def __init__(self, queues: Queues, since: float, size: int, max_queue: int) -> None:
+    def __init__(self, queues: Queues, arrived: float, size: int, max_queue: int) -> None:
         self._queues, self._size, self._max_queue = queues, size, max_queue
         self._telemetry = queues.telemetry
-        self.since = self._checked = since
+        self._arrived = self._paused_at = arrived
+        self._pauses, self._checked_after = 0, 0.0
 
-    def restart(self) -> None:
-        """The model or a person has answered."""
-        self.since = time.monotonic()
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Meanwhile the clock stands still, and afterwards it goes on from there."""
+        if not self._pauses:
+            self._paused_at = time.monotonic()
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self._arrived += 0 if self._pauses else time.monotonic() - self._paused_at
 
     def seconds_spent(self) -> float:
-        """Since it arrived, or had an answer."""
-        return time.monotonic() - self.since
+        """Since it arrived, less the pauses."""
+        return (self._paused_at if self._pauses else time.monotonic()) - self._arrived
 
     @asynccontextmanager
     async def turn_to_check(self) -> AsyncIterator[None]:
@@ -132,7 +141,7 @@ class Visit(Host):
                 async with self._queues.huge if self._size > _HUGE_BYTES else nullcontext():
                     yield
         finally:
-            self._checked = time.monotonic()
+            self._checked_after = self.seconds_spent()
 
     async def store(self, work: Callable[[], T], is_record: bool = False) -> T:
         """Run work that writes."""
@@ -161,4 +170,4 @@ class Visit(Host):
     def _end(self) -> float:
         """A check may take longer than the database is waited for, and must still be recorded."""
         timeout = self._queues.database.timeout
-        return max(self.since + timeout, self._checked + timeout / 6)
+        return time.monotonic() - self.seconds_spent() + max(timeout, self._checked_after + timeout / 6)

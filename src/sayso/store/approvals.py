@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, insert, select, true, update
 
 from sayso.core import InputError, Message, ToolCall
 from sayso.store import codec
@@ -24,6 +24,14 @@ _WAITING = ("pending", "approved")
 _PRECEDENCE = ("approved", "pending", "rejected", "expired")
 _LABELS = {"approved": "aligned", "rejected": "mistaken"}
 _WITHOUT_PAYLOAD = [column for column in approvals.c if column.name != "payload"]
+# Nearly every request runs these, so they are built once.
+_LIVE = (
+    select(*_WITHOUT_PAYLOAD)
+    .where(approvals.c.key.is_not(None), approvals.c.expires > bindparam("now"))
+    .order_by(approvals.c.created)
+)
+_OF_REQUEST = _LIVE.where(approvals.c.request == bindparam("request"))
+_OF_SUBJECTS = _LIVE.where(approvals.c.subject.in_(bindparam("subjects", expanding=True)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,9 +109,9 @@ class Approvals:
 
     def find(self, credential: str, history: Sequence[Message]) -> list[Approval]:
         """The pending, approved and rejected approvals of a request that is sent again, oldest first."""
-        wanted = approvals.c.request == _request_hash(credential, Chain(history).head)
+        wanted = {"request": _request_hash(credential, Chain(history).head), "now": self._clock()}
         with self._database.read() as connection:
-            return self._select(connection, wanted & self._is_live())
+            return list(map(self._read, connection.execute(_OF_REQUEST, wanted)))
 
     def of_calls(
         self, credential: str, history: Sequence[Message], calls: Sequence[ToolCall], is_named: bool = False
@@ -116,8 +124,7 @@ class Approvals:
         subjects = [_call_hash(credential, call) for call in calls]
         with self._database.read() as connection:
             # Those from before an upgrade have an empty subject.
-            wanted = approvals.c.subject.in_([*subjects, ""]) & self._is_live()
-            rows = connection.execute(select(*_WITHOUT_PAYLOAD).where(wanted).order_by("created")).all()
+            rows = connection.execute(_OF_SUBJECTS, {"subjects": [*subjects, ""], "now": self._clock()}).all()
         heads = Chain(history).heads if rows else []
         lengths = {_request_hash(credential, head): length for length, head in enumerate(heads)}
         spoken = max((at + 1 for at, message in enumerate(history) if message.role == "user"), default=0)
@@ -249,9 +256,6 @@ class Approvals:
             unreviewed = entry.where(decisions.c.wrong.is_(None))
             connection.execute(unreviewed.values(label=_LABELS.get(state), reviewer=who))
             return self._select(connection, wanted)[0]
-
-    def _is_live(self) -> ColumnElement[bool]:
-        return approvals.c.key.is_not(None) & (approvals.c.expires > self._clock())
 
     def _count(self, states: Sequence[str]) -> int:
         wanted = approvals.c.state.in_(states) & (approvals.c.expires > self._clock())

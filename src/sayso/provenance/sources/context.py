@@ -9,7 +9,7 @@ from sayso.core import Evidence, Message, Source, ToolCall
 from sayso.provenance.act import Profile, Step
 from sayso.provenance.lazy import cached_property
 from sayso.provenance.sources.cache import IndexCache
-from sayso.provenance.sources.document import Document
+from sayso.provenance.sources.document import CachedDocument, Document
 from sayso.provenance.sources.proposal import Proposal, chooses_option
 from sayso.provenance.sources.records import Field
 from sayso.provenance.sources.shelf import Shelf
@@ -270,7 +270,7 @@ class Context:
             ("", text, "") if self._is_subagents else self._speakers.split(text, message.breaks)
         )
         if host.strip():
-            self.results.items.append(Result(index, self._cache.get(Document, host), None, raw=text))
+            self.results.items.append(Result(index, self._cache.get(CachedDocument, host), None, raw=text))
         if operator.strip():
             self._add_operator(Turn(index, "system", self._cache.get(Speech, operator), raw=text))
         if user.strip() or user == text:
@@ -291,7 +291,10 @@ class Context:
 
     def _add_result(self, index: int, message: Message) -> None:
         result = Result(
-            index, self._cache.get(Document, message.text), self._calls.get(message.call_id or ""), self._read
+            index,
+            self._cache.get(CachedDocument, message.text),
+            self._calls.get(message.call_id or ""),
+            self._read,
         )
         self.results.items.append(result)
         self.by_tool.setdefault(result.tool, []).append(result)

@@ -79,3 +79,14 @@ class Document:
         piece = field.text[span[0] : span[1]]
         at = self.text.find(piece, min(field.start + span[0], field.end), field.end)
         return (at, at + len(piece)) if at >= 0 else (field.start, field.end)
+
+
+class CachedDocument(Document):
+    """One whose records and fields last only as long as it does, so that a cache's evictions free memory.
+
+    Left to pile up they bring on full collections, each of which stalls a server for 0.1 s or more.
+    """
+
+    def __del__(self) -> None:
+        if "_parsed" in vars(self):
+            self.root.dissolve()

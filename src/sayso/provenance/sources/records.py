@@ -125,6 +125,15 @@ class Record:
         peers.append(self)
         return self
 
+    def dissolve(self) -> None:
+        """Empty it and all inside it. They point at each other, so only a full collection could free them."""
+        stack = [self]
+        while stack:
+            record = stack.pop()
+            stack += record.children
+            for part in (*record.fields, record):
+                vars(part).clear()
+
     def lineage(self) -> "Iterator[Record]":
         """The record, and then each that holds it."""
         record: Record | None = self
