@@ -230,9 +230,10 @@ def test_their_queue_is_bounded_and_their_process_is_replaced_and_ends_with_its_
         provider.says(Turn(calls=ASKED.calls))
         first = pool.submit(CHAT.post, url, ASKED.history)
         until(lambda: metric(url, "sayso_approvals_waiting") == 1)
-        refused = web.post(f"{url}/v1/check", json=CHECK)
-        assert (refused.status_code, refused.headers["retry-after"]) == (503, "5")
-        assert "max_queue_bytes" in refused.text
+        for body in (b" " * 5_000_000, iter([b" " * 100_000] * 20)):
+            refused = web.post(f"{url}/v1/check", content=body)
+            assert (refused.status_code, refused.headers["retry-after"]) == (503, "5")
+            assert "max_queue_bytes" in refused.text
         assert web.post(f"{url}/v1/check", json={"messages": [], "call": {"name": "ls"}}).status_code == 200
         helpers_of(process)[0].kill()
         assert (first.result().status_code, "lack of memory" in first.result().text) == (502, True)

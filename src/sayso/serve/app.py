@@ -23,13 +23,14 @@ with needs_extra("serve", "The proxy"):
     from sayso.serve import check, console
     from sayso.serve.client import error_headers
     from sayso.serve.errors import ProxyError
-    from sayso.serve.large import AppOf, BySize, LargeWorker
+    from sayso.serve.large import AppOf, LargeWorker
     from sayso.serve.metrics import backlog, with_those_in
     from sayso.serve.notify import Notifier, NotifySettings
     from sayso.serve.proxy import Proxy
     from sayso.serve.reference import docs_page
     from sayso.serve.reloading import reload_on_hangup
     from sayso.serve.services import Services
+    from sayso.serve.sizes import BySize
     from sayso.serve.telemetry import Telemetry
     from sayso.serve.upstream import Upstream
     from sayso.serve.wires.base import dump

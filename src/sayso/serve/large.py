@@ -10,19 +10,16 @@ import pickle
 import socket
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from itertools import count
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from sayso.guards.policy import Policy
-from sayso.serve.client import Client
-from sayso.serve.errors import ProxyError, busy
+from sayso.serve.errors import ProxyError
 from sayso.serve.services import ARRIVED, Services
 
 AppOf = Callable[[Policy], FastAPI]
@@ -32,6 +29,11 @@ METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 CONTROL = 0
 """The number of what is no request: a policy to go on with, or None once the server is shutting down."""
 
+# What can be pickled of a scope.
+_PLAIN = (
+    *("type", "asgi", "http_version", "method", "scheme", "path", "raw_path", "root_path"),
+    *("query_string", "headers", "client", "server", ARRIVED),
+)
 _EXIT_SECONDS = 5
 # No lower, since others wait for it while it writes to the database.
 _NICENESS = 5
@@ -162,64 +164,9 @@ class LargeWorker:
         link.post(CONTROL, None)
 
 
-_PLAIN = (
-    *("type", "asgi", "http_version", "method", "scheme", "path", "raw_path", "root_path"),
-    *("query_string", "headers", "client", "server", ARRIVED),
-)
-
-
 async def _upload(link: Link, number: int, receive: Receive) -> None:
     """The body, and then word of a client that has left."""
     while True:
         await link.send(number, message := await receive())
         if message["type"] == "http.disconnect":
             return
-
-
-class BySize:
-    """Middleware that sorts requests, and bounds the bytes of the large ones."""
-
-    def __init__(self, app: ASGIApp, services: Services, worker: LargeWorker) -> None:
-        self._app, self._services, self._worker = app, services, worker
-        self._held = 0
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"].startswith("/console"):
-            return await self._app(scope, receive, send)
-        scope[ARRIVED], settings = time.monotonic(), self._services.policy.proxy
-        headers = Headers(scope=scope)
-        if "transfer-encoding" in headers:
-            size, receive = await _measured(receive, settings.max_body_bytes)
-        else:
-            size = int(length) if (length := headers.get("content-length", "")).isdecimal() else 0
-        if not settings.large_bytes < size <= settings.max_body_bytes:
-            return await self._app(scope, receive, send)
-        try:
-            await self._hand_over(size, scope, receive, send)
-        except ProxyError as error:
-            self._services.telemetry.requests.labels("large", error.status).inc()
-            await Client(receive, send).fail(error)
-
-    async def _hand_over(self, size: int, scope: Scope, receive: Receive, send: Send) -> None:
-        most = self._services.policy.proxy.max_queue_bytes
-        if self._held and self._held + size > most:
-            raise busy(f"large requests would pass {most:,} bytes, which is `proxy.max_queue_bytes`")
-        self._held += size
-        try:
-            await self._worker.serve(scope, receive, send)
-        finally:
-            self._held -= size
-
-
-async def _measured(receive: Receive, most: int) -> tuple[int, Receive]:
-    """The size of a body that declares none, as far as the limit, and what reads it again."""
-    read: list[Message] = []
-    size = 0
-    while size <= most and (not read or read[-1].get("more_body")):
-        read.append(await receive())
-        size += len(read[-1].get("body", b""))
-
-    async def again() -> Message:
-        return read.pop(0) if read else await receive()
-
-    return size, again
