@@ -64,7 +64,8 @@ def serve(*models: str, port: int = 0, threads: int = 1) -> Iterator[str]:
     url = f"http://127.0.0.1:{_free_port(port)}"
     environment = os.environ | {
         "OLLAMA_HOST": url,
-        "OLLAMA_MODELS": str(_cache() / "ollama-models"),
+        # Tests add and remove names, so those that run side by side each have a folder.
+        "OLLAMA_MODELS": str(_cache() / f"ollama-models{os.environ.get('PYTEST_XDIST_WORKER', '')}"),
         "OLLAMA_NUM_PARALLEL": "1",
         "OLLAMA_NO_CLOUD": "1",
         # Pruning at start would delete what another server is importing into the same folder.
