@@ -19,6 +19,7 @@ from sayso.cli.flags import flag, group
 from sayso.cli.options import DEFAULT_DB, DbOption, JsonOption, OutFileOption, check_new
 from sayso.cli.output import Output
 from sayso.core import InputError, Message, Status
+from sayso.core.durations import SECONDS_IN
 from sayso.reports.tables import Table
 from sayso.reports.terminal import print_decision, print_table
 from sayso.reports.text import counted, printable, printable_lines, shorten
@@ -50,7 +51,6 @@ _Rule = Annotated[
 _PolicyHash = Annotated[
     str | None, typer.Option("--policy-hash", metavar="HASH", help="Only what this policy judged.")
 ]
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 @app.command("list")
@@ -289,7 +289,7 @@ def _moment(text: str) -> float:
     """An age or a date, as a Unix time. A bare number could be either, so it is refused."""
     text = text.strip()
     if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text):
-        return time.time() - float(age[1]) * _SECONDS[age[2]]
+        return time.time() - float(age[1]) * SECONDS_IN[age[2]]
     try:
         if not text.isdigit():
             return datetime.fromisoformat(text).timestamp()

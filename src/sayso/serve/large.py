@@ -21,11 +21,11 @@ from starlette.types import Message, Receive, Scope, Send
 from sayso.guards.policy import Policy
 from sayso.serve.errors import ProxyError
 from sayso.serve.services import ARRIVED, Services
+from sayso.serve.telemetry import METRICS_FOLDER
 
 AppOf = Callable[[Policy], FastAPI]
 """Makes the other process's app. It has to survive pickling."""
 
-METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 CONTROL = 0
 """The number of what is no request: a policy to go on with, or None once the server is shutting down."""
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from prometheus_client import Metric, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from sayso.serve.errors import ProxyError
 from sayso.serve.services import Services
@@ -32,13 +33,16 @@ class _Sum:
 
     def collect(self) -> Iterable[Metric]:
         totals: dict[str, Metric] = {}
-        places: dict[object, int] = {}
         for family in self.families:
-            samples = totals.setdefault(
-                family.name, Metric(family.name, family.documentation, family.type)
-            ).samples
-            for sample in family.samples:
-                at = places.setdefault((sample.name, frozenset(sample.labels.items())), len(samples))
-                before = samples[at].value if at < len(samples) else 0
-                samples[at : at + 1] = [sample._replace(value=before + sample.value)]
+            total = totals.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+            total.samples = _summed([*total.samples, *family.samples])
         return totals.values()
+
+
+def _summed(samples: Iterable[Sample]) -> list[Sample]:
+    """One for each name and set of labels."""
+    found: dict[object, Sample] = {}
+    for sample in samples:
+        key = sample.name, frozenset(sample.labels.items())
+        found[key] = sample._replace(value=found[key].value + sample.value) if key in found else sample
+    return list(found.values())

@@ -15,6 +15,8 @@ with needs_extra("serve", "The proxy"):
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
+    from sayso.serve.telemetry import METRICS_FOLDER
+
 _GRACE_SECONDS = 30
 
 
@@ -50,9 +52,9 @@ def run(
         # Uvicorn raises the signal again once it has shut down, and a clean stop should exit 0.
         signal.signal(number, lambda *_: None)
     with ExitStack() as stack:
-        if workers > 1 and "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        if workers > 1 and METRICS_FOLDER not in os.environ:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            os.environ[METRICS_FOLDER] = folder
         config = uvicorn.Config(
             app,
             factory=isinstance(app, str),

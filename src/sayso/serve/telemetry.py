@@ -17,6 +17,9 @@ from sayso.gate.host import Annotate
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
 
+METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+"""The variable that has a process keep its metrics in files, where another can sum them."""
+
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
 
@@ -65,7 +68,7 @@ class Telemetry:
         `waiting` approvals and `unsent` notifications are counts from the database. None leaves one out.
         """
         registry = self._registry
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        if METRICS_FOLDER in os.environ:
             registry = CollectorRegistry()
             multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call,unused-ignore]
         return generate_latest(registry) + generate_latest(_Backlog(waiting, unsent))

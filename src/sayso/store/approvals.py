@@ -125,8 +125,9 @@ class Approvals:
         with self._database.read() as connection:
             # Those from before an upgrade have an empty subject.
             rows = connection.execute(_OF_SUBJECTS, {"subjects": [*subjects, ""], "now": self._clock()}).all()
-        heads = Chain(history).heads if rows else []
-        lengths = {_request_hash(credential, head): length for length, head in enumerate(heads)}
+        if not rows:
+            return [None] * len(calls)
+        lengths = {_request_hash(credential, head): at for at, head in enumerate(Chain(history).heads)}
         spoken = max((at + 1 for at, message in enumerate(history) if message.role == "user"), default=0)
 
         def holds(row: AnyRow, call: ToolCall, subject: str) -> bool:
@@ -189,9 +190,9 @@ class Approvals:
         """Refuse the call, and label it `mistaken`. An approval that is not used yet can be rejected too."""
         return self._answer(approval_id, "rejected", reviewer, note, if_pending)
 
-    def withdraw(self, approval_id: str, reviewer: str) -> Approval:
+    def withdraw(self, approval_id: str) -> Approval:
         """Take back an approval that is not used yet, with the label that it gave. The call waits again."""
-        return self._answer(approval_id, "pending", reviewer, "", False)
+        return self._answer(approval_id, "pending")
 
     def claim(self, approval_id: str, credential: str) -> Approval | None:
         """Use an approval up, and get the stored call and payload to release.
@@ -232,7 +233,14 @@ class Approvals:
         with self._database.write(Lock.APPROVALS) as connection:
             self._expire(connection, self._clock())
 
-    def _answer(self, approval_id: str, state: State, reviewer: str, note: str, if_pending: bool) -> Approval:
+    def _answer(
+        self,
+        approval_id: str,
+        state: State,
+        reviewer: str | None = None,
+        note: str = "",
+        if_pending: bool = False,
+    ) -> Approval:
         wanted = approvals.c.id == approval_id
         with self._database.write(Lock.APPROVALS) as connection:
             row = connection.execute(select(approvals).where(wanted)).first()
@@ -248,13 +256,13 @@ class Approvals:
                 return was
             if state == "rejected":
                 self._close(connection, row, state, key=row.key)
-            when, who = (None, None) if state == "pending" else (self._clock(), reviewer)
+            when = None if state == "pending" else self._clock()
             connection.execute(
-                update(approvals).where(wanted).values(state=state, answered=when, reviewer=who)
+                update(approvals).where(wanted).values(state=state, answered=when, reviewer=reviewer)
             )
             # What a person said of the decision itself counts for more than this answer.
             unreviewed = entry.where(decisions.c.wrong.is_(None))
-            connection.execute(unreviewed.values(label=_LABELS.get(state), reviewer=who))
+            connection.execute(unreviewed.values(label=_LABELS.get(state), reviewer=reviewer))
             return self._select(connection, wanted)[0]
 
     def _count(self, states: Sequence[str]) -> int:
@@ -294,9 +302,9 @@ def _too_late(approval: Approval, state: State) -> str:
         "rejected": f"rejected, by {approval.reviewer}",
         "used": f"used: {approval.reviewer} approved it and the call was released",
     }.get(approval.state, approval.state)
-    act = (
-        "taken back" if state == "pending" else "answered" if approval.state in ("approved", state) else state
-    )
+    act: str = "answered" if approval.state in ("approved", state) else state
+    if state == "pending":
+        act = "taken back"
     return f"approval {approval.id} is {was}, so it can no longer be {act}"
 
 

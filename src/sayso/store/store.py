@@ -155,9 +155,9 @@ class Store:
     def _arguments(self, decision: Decision, history: Sequence[Message]) -> str | None:
         if not decision.call or not (place := find_call(history, decision.call)):
             return None
+        call = codec.call_to_json(history[place[0]].calls[place[1]])
         # Masked before it is cut, since half of a match would stay.
-        masked = self._redactor.call({"arguments": history[place[0]].calls[place[1]].arguments})
-        values = codec.values_of(masked["arguments"])
+        values = codec.values_of((self._redactor.call(call) if self._redactor else call)["arguments"])
         return "\n".join(value[:_SOUGHT_OF_A_VALUE] for value in values)[:_SOUGHT_OF_A_CALL]
 
     def _columns(self, decision: Decision, history: Sequence[Message]) -> dict[str, Any]:

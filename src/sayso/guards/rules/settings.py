@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StrictStr
 
 from sayso.core import Outcome
+from sayso.core.durations import SECONDS_IN
 from sayso.guards.rules.expressions import checked, compiled
 from sayso.guards.table import Patterns, Table
 
@@ -14,7 +15,6 @@ OF_THE_CALL = ("tool", "args", "user")
 OF_THE_PAST = ("sources", "calls", "risk")
 _COUNT = "count_calls"
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _WINDOW = re.compile(r"([1-9]\d{0,5}) ?([smhdw])")
 
 
@@ -67,4 +67,4 @@ class Limit(Table):
     @property
     def seconds(self) -> int:
         """The window's length."""
-        return int(self.window[:-1]) * _SECONDS[self.window[-1]]
+        return int(self.window[:-1]) * SECONDS_IN[self.window[-1]]

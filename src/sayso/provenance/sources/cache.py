@@ -46,8 +46,9 @@ class IndexCache:
                 self._size += self._weight(text)
             made: T = self._entries[key]
             while self._size > self._capacity:
-                dropped, self._in_use[dropped] = self._entries.popitem(last=False)
-                self._size -= self._weight(dropped[1])
+                oldest, dropped = self._entries.popitem(last=False)
+                self._in_use[oldest] = dropped
+                self._size -= self._weight(oldest[1])
         return made
 
     @contextmanager

@@ -93,7 +93,7 @@ def _add_answering(routes: APIRouter, store: Store, person: Any) -> None:
     ) -> Response:
         name = store.approvals.find_for(approval_id, who.tenant).id
         if answer == "withdraw":
-            return json_response(store.approvals.withdraw(name, who.name).to_dict())
+            return json_response(store.approvals.withdraw(name).to_dict())
         act = store.approvals.approve if answer == "approve" else store.approvals.reject
         return json_response(act(name, who.name, note=given.note, if_pending=given.if_pending).to_dict())
 
